@@ -20,7 +20,7 @@ from pyarrow import parquet
 from benchmarks import synthetic
 from benchmarks.harness import WORK, duration, print_table
 from benchmarks.memory import size
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from tests.distributed.cluster import DaskCluster
 from tests.distributed.compare import assert_same_tables, moved_scores, same_picks
 from tests.servers import NEARKIN

@@ -18,7 +18,7 @@ from sklearn.datasets import load_iris
 from benchmarks import synthetic
 from benchmarks.harness import best_time, duration, print_table
 from nearkin import AsyncClassifier, AsyncRecommender, Classifier, Recommender
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from tests.servers import eventually, nearkin, serve
 
 BATCH = 100_000

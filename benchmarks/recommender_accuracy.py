@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import print_table, real_data, run_peer
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.evaluation import protocol
 from nearkin_recommender.evaluation.summary import estimate
 from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.fitting.statistics import fit_scale
 from nearkin_recommender.holdout import splits
 from nearkin_recommender.holdout.metrics import Judge
-from nearkin_recommender.options import TrainingOptions
 from nearkin_recommender.sources import load_ratings
 
 DATA_SETS = ["ml-latest-small", "movietweetings-100k", "lastfm-2k"]
@@ -77,7 +77,7 @@ def rows(data_set):
         if name not in peers:  # the calendar's first date chooses for all three
             peers[name] = tuned(dataset, scale, INNER_CUTS[name](split.train))
             print(data_set, name, peers[name], file=sys.stderr)
-        outcomes, _ = protocol.compare(dataset, split, Judge(split, scale), TrainingOptions())
+        outcomes, _ = protocol.compare(dataset, split, Judge(split, scale), FitOptions())
         for method, outcome in outcomes.items():
             results[name][method].append(outcome.ndcg)
         scores = peer_ndcg(dataset, scale, split, peers[name])

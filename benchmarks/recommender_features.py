@@ -16,7 +16,7 @@ from benchmarks.harness import best_time, duration, print_table, real_data
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_recommender.model.model import Model
 from nearkin_recommender.servicer import RecommenderServicer
-from nearkin_recommender.training import train
+from tests.training import train_recommender
 
 
 def data_set(name):
@@ -75,7 +75,7 @@ def requests(model):
 
 def timings(name):
     with tempfile.TemporaryDirectory() as folder:
-        version = train(data_set(name), Path(folder), tune=False)
+        version = train_recommender(data_set(name), Path(folder), tune=False)
         start = time.perf_counter()
         servicer = RecommenderServicer(version)
         found = {"loading the model": duration(time.perf_counter() - start)}

@@ -19,7 +19,7 @@ from benchmarks import synthetic
 from benchmarks.harness import duration, print_table, real_data
 from benchmarks.memory import size
 from nearkin import Recommender
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from nearkin_recommender.live import location
 from nearkin_recommender.live.changes import Change
 from tests.servers import Postgres, nearkin, serve

@@ -17,10 +17,10 @@ from sklearn import datasets
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.harness import duration, print_ratios, print_table, real_data, run_peer
+from nearkin.classifier.options import FixedSettings
 from nearkin_classifier.fitting.splits import distinct
 from nearkin_classifier.fitting.tuning import fit
-from nearkin_classifier.options import Pins
-from nearkin_classifier.training import read
+from tests.training import read
 
 MOST_ROWS = 2_000
 
@@ -81,7 +81,7 @@ def cross_validate(examples, folds):
     for fold in np.unique(folds):
         training = examples.take(np.flatnonzero(folds != fold))
         start = time.perf_counter()
-        model = fit(training, np.arange(len(training)), Pins())
+        model = fit(training, np.arange(len(training)), FixedSettings())
         seconds.append(time.perf_counter() - start)
         answers = model.classify(examples.rows[folds == fold]).labels
         accuracies.append(np.mean(answers == examples.labels[folds == fold]))
@@ -100,7 +100,7 @@ def main():
             splitter = StratifiedKFold(5, shuffle=True, random_state=0)
             for fold, (_, tested) in enumerate(splitter.split(examples.rows, examples.labels)):
                 folds[tested] = fold
-            fit(examples, np.arange(len(examples)), Pins())  # loads the kernels
+            fit(examples, np.arange(len(examples)), FixedSettings())  # loads the kernels
             ours.append(cross_validate(examples, folds))
             paths.append(Path(folder, f"{name}.npz"))
             np.savez(paths[-1], rows=as_numbers(examples), labels=examples.labels, folds=folds)

@@ -6,7 +6,7 @@ import time
 
 from nearkin import Recommender
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from tests.load import RPCS, callers, channel, outcome
 from tests.servers import eventually, serve
 

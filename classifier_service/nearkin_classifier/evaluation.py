@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.errors import InvalidInput
+from nearkin.progress import progress
 from nearkin_classifier.fitting.splits import split
 from nearkin_classifier.fitting.tuning import fit
 from nearkin_classifier.model import Examples, Model, Settings
@@ -15,7 +16,6 @@ from nearkin_classifier.reading.dataset import Dataset
 from nearkin_classifier.search import search_in_parts
 from nearkin_classifier.search.shortlist import Floats, Ints, Neighbors
 from nearkin_classifier.voting import WEIGHTS, Codes
-from nearkin_common.progress import progress
 
 TRAINING_SHARE = 0.66
 CURVE = (1, 2, 3, 5, 7, 11, 15, 25, 41)  # the values of k at which accuracy is also measured

@@ -1,42 +1,54 @@
 """Reading a file of rows to classify."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from nearkin.classifier.results import Feature
+from nearkin.classifier.results import ClassifierInfo, Feature
 from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.progress import note
 from nearkin_classifier.reading.columns import Column
 from nearkin_classifier.reading.roles import why_id
 from nearkin_classifier.search.shortlist import Floats
 from nearkin_common.tables import ReadOptions, Table, read_table
 
 
-def read_rows(
-    path: Path, features: Sequence[Feature], options: ReadOptions, classes: Sequence[str]
-) -> tuple[dict[str, Floats | list[str]], Table]:
-    """Each feature's column, and the table that they are from. Its `notes` say what was decided.
+class QueryFile:
+    def __init__(self, path: Path, model: ClassifierInfo, options: ReadOptions) -> None:
+        names = [feature.name for feature in model.features]
+        self._table = table = read_table(path, options, expected_names=names)
+        self.names = table.names
+        positions = _positions(table, model.features, model.classes)
+        self.features = {
+            feature.name: _column(table, position, feature)
+            for feature, position in zip(model.features, positions, strict=True)
+        }
+        for text in table.notes:
+            note(text)
 
-    The model's `classes` tell a label column from a feature in a file with no header.
-    """
-    table = read_table(path, options, expected_names=[feature.name for feature in features])
-    rows: dict[str, Floats | list[str]] = {}
-    for feature, position in zip(features, _positions(table, features, classes), strict=True):
-        if feature.is_text:
-            codes, texts = table.codes(position)
-            rows[feature.name] = np.array([*texts, ""], object)[codes].tolist()
-            missing = codes < 0
-        else:
-            rows[feature.name] = numbers = table.numbers(position)
-            missing = np.isnan(numbers)
-        if missing.any() and not feature.may_be_missing:
-            raise InvalidInput(
-                f"{table.where(int(missing.argmax()), position)}: the value is missing, and in "
-                f"training no {quoted(feature.name)} was",
-                reason="MISSING_VALUE",
-            )
-    return rows, table
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def cells(self) -> Iterator[tuple[str, ...]]:
+        return zip(*(_texts(self._table, i) for i in range(len(self.names))), strict=True)
+
+
+def _column(table: Table, position: int, feature: Feature) -> Floats | list[str]:
+    column = _texts(table, position) if feature.is_text else table.numbers(position)
+    missing = table.codes(position)[0] < 0 if feature.is_text else np.isnan(column)
+    if missing.any() and not feature.may_be_missing:
+        raise InvalidInput(
+            f"{table.where(int(missing.argmax()), position)}: the value is missing, and in "
+            f"training no {quoted(feature.name)} was",
+            reason="MISSING_VALUE",
+        )
+    return column
+
+
+def _texts(table: Table, position: int) -> list[str]:
+    codes, texts = table.codes(position)
+    return list(np.array([*texts, ""], object)[codes])
 
 
 def _positions(table: Table, features: Sequence[Feature], classes: Sequence[str]) -> Sequence[int]:

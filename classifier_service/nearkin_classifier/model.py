@@ -18,7 +18,7 @@ from nearkin_classifier.search.shortlist import Floats, Ints, Neighbors
 from nearkin_classifier.search.tree import Tree
 from nearkin_classifier.space import Space
 from nearkin_classifier.voting import WEIGHTS, Codes, Voters
-from nearkin_common.models import Contents
+from nearkin_common.registry import Contents
 
 _FEW_ROWS = 8  # answered in one search, on the caller's thread
 _REPLY_ALLOWANCE = 1024  # bytes for a reply's version, tags and lengths

@@ -8,7 +8,7 @@ from google.protobuf.descriptor import ServiceDescriptor
 
 from nearkin.v1.classifier_pb2 import DESCRIPTOR
 from nearkin_classifier.servicer import ClassifierServicer
-from nearkin_common.models import ModelFolder, Version
+from nearkin_common.registry import ModelFolder, Version
 from nearkin_common.service import Service
 
 

@@ -10,7 +10,7 @@ from nearkin.v1 import classifier_pb2 as pb
 from nearkin.wire import put_arrays
 from nearkin_classifier.features import Rows, Value
 from nearkin_classifier.model import Model, Voted
-from nearkin_common.models import Version
+from nearkin_common.registry import Version
 
 _LISTED_CATEGORIES = 100
 

@@ -7,20 +7,16 @@ from pathlib import Path
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
 
 from google.protobuf.descriptor import ServiceDescriptor
-from google.protobuf.message import Message
 
-from nearkin import extras
+from nearkin.options import from_keywords
+from nearkin.plugins import Data, Transport, plugin
 from nearkin.transport.channel import Tls
 from nearkin.transport.plans import Plan, Result, run, run_async
 from nearkin.transport.remote import AsyncRemote, Remote
 
 Arguments = ParamSpec("Arguments")
 Sender = TypeVar("Sender")
-
-
-class Transport(Protocol):
-    def send(self, request: Message) -> Any: ...
-    def close(self) -> None: ...
+AnyClient = TypeVar("AnyClient", bound="Client", covariant=True)
 
 
 class _Client(Generic[Sender]):
@@ -56,22 +52,10 @@ class Client(_Client[Transport]):
     _remote = Remote
 
     @classmethod
-    def load(cls, folder: str | Path, **options: Any) -> Self:
-        """The model in `folder`, answering in this process. It needs the 'server' extra."""
-        module = extras.require(f"nearkin_{cls.service}.service")
-        service = getattr(module, cls.descriptor.name)(Path(folder), **options)
+    def _in_process(cls, transport: Transport) -> Self:
         client = cls.__new__(cls)
-        client._transport = extras.require("nearkin_common.service").InProcess(service)
+        client._transport = transport
         return client
-
-    @classmethod
-    def train(cls, data: Any, out: str | Path, **options: Any) -> Self:
-        """Train on a DataFrame, file or named data set into the folder `out`, and `load` that.
-
-        The options are those of `nearkin train`, as keywords.
-        """
-        extras.require(f"nearkin_{cls.service}.training").train(data, Path(out), **options)
-        return cls.load(out, **{name: options[name] for name in options.keys() & {"store"}})
 
     def close(self) -> None:
         self._transport.close()
@@ -96,6 +80,35 @@ class AsyncClient(_Client[AsyncRemote]):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+
+class _Train(Protocol[Arguments, AnyClient]):
+    def __call__(
+        self, data: Data, out: str | Path, *args: Arguments.args, **options: Arguments.kwargs
+    ) -> AnyClient: ...
+
+
+class Trainer(Generic[Arguments]):
+    """The class method `train`, whose keywords are the fields of the dataclass `options`."""
+
+    def __init__(self, options: Callable[Arguments, object]) -> None:
+        self._options: Any = options
+
+    def __get__(self, client: object, kind: type[AnyClient]) -> _Train[Arguments, AnyClient]:
+        def train(data: Data, out: str | Path, **options: Any) -> AnyClient:
+            """Train on a DataFrame, file or named data set into the folder `out`, and `load` that.
+
+            The keywords are the options of `nearkin train`. It needs the 'server' extra.
+            """
+            checked = from_keywords(self._options, options)
+            return kind._in_process(plugin(kind.service).train(data, Path(out), checked))
+
+        method: Any = train
+        *own, _ = inspect.signature(train).parameters.values()
+        method.__signature__ = inspect.Signature(
+            [*own, *inspect.signature(self._options).parameters.values()]
+        )
+        return method  # type: ignore[no-any-return]
 
 
 def blocking(

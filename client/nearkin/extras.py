@@ -1,4 +1,4 @@
-"""The one seam through which the client reaches code that needs an optional extra."""
+"""Names the optional extra to install, where an import fails for lack of it."""
 
 import importlib
 from collections.abc import Iterator

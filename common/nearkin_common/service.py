@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 
 from nearkin.errors import Unavailable
 from nearkin.transport.rpcs import Rpc, rpcs_of
-from nearkin_common.models import ModelFolder, Version
+from nearkin_common.registry import ModelFolder, Version
 
 Method = Callable[[Any], Message]
 

@@ -2,18 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-
-class Feedback(StrEnum):
-    """What the values mean."""
-
-    RATINGS = "ratings"  # opinions on a scale; low ones are dislikes, and 0 is a rating
-    COUNTS = "counts"  # plays or quantities; any is a sign of liking
-    CLICKS = "clicks"  # every value is 1
+from nearkin.recommender.options import Feedback
 
 
 @dataclass(frozen=True)

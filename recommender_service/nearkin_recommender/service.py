@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nearkin.logs import log
 from nearkin.v1.recommender_pb2 import DESCRIPTOR
-from nearkin_common.models import ModelFolder, Version
+from nearkin_common.registry import ModelFolder, Version
 from nearkin_common.service import Service
 from nearkin_recommender.live import location
 from nearkin_recommender.live.mirror import Mirror

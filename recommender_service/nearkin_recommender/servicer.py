@@ -8,7 +8,7 @@ import numpy as np
 from nearkin import limits
 from nearkin.errors import NotFound, quoted
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_common.models import Version
+from nearkin_common.registry import Version
 from nearkin_recommender.answers.recommender import NOTHING, Picks, Recommender
 from nearkin_recommender.answers.rules import Rules
 from nearkin_recommender.answers.search import TitleSearch
@@ -178,7 +178,7 @@ class RecommenderServicer:
             user_count=len(model.user_ids),
             item_count=len(model.catalog),
             rating_count=len(model.histories.items),
-            feedback=pb.Feedback.Value(f"FEEDBACK_{scale.feedback.name}"),
+            feedback=pb.Feedback.Value(f"FEEDBACK_{scale.feedback.upper()}"),
             genres=model.catalog.genre_names[:_MAX_GENRES],
         )
         if scale.is_rated:

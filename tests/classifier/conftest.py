@@ -4,7 +4,7 @@ import pytest
 
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin_classifier.servicer import ClassifierServicer
-from nearkin_classifier.training import train
+from tests.training import train_classifier
 
 
 class Served(ClassifierServicer):
@@ -35,14 +35,15 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def serve(tmp_path, write):
+def serve(tmp_path, write, caplog):
     """Train on a DataFrame, a path or a table's text, and serve the model."""
 
     def serve(data, **options):
-        notes = []
+        caplog.set_level("INFO", "nearkin.notes")
+        caplog.clear()
         data = write(data) if isinstance(data, str) and "\n" in data else data
-        served = Served(train(data, tmp_path / "model", notify=notes.append, **options))
-        served.notes = "\n".join(notes)
+        served = Served(train_classifier(data, tmp_path / "model", **options))
+        served.notes = "\n".join(caplog.messages)
         return served
 
     return serve
@@ -50,4 +51,4 @@ def serve(tmp_path, write):
 
 @pytest.fixture(scope="session")
 def iris(tmp_path_factory):
-    return Served(train("iris", tmp_path_factory.mktemp("iris")))
+    return Served(train_classifier("iris", tmp_path_factory.mktemp("iris")))

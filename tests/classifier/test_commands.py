@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from nearkin.errors import InvalidInput
-from nearkin_classifier import commands
+from nearkin_classifier import cli as commands
 
 
 def run(command, *arguments):

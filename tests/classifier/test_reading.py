@@ -8,8 +8,8 @@ from nearkin.classifier.results import Feature
 from nearkin.errors import InvalidInput
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin_classifier.files import read_rows
-from nearkin_classifier.training import read
 from nearkin_common.tables import ReadOptions
+from tests.training import read
 
 REAL_TABLES = {  # the label, the features, and an accuracy that any sound model reaches
     "iris/iris.data": ("column5", 4, 0.9),

@@ -14,7 +14,7 @@ from nearkin.errors import InvalidInput, PermissionDenied
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin.wire import put_arrays
 from nearkin_classifier.servicer import ClassifierServicer
-from nearkin_classifier.training import train
+from tests.training import train_classifier
 
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 PETS = """\
@@ -201,12 +201,14 @@ def test_any_request_gets_an_answer_or_a_short_refusal(serve):
 def test_serving_loads_every_kernel_first_and_nothing_heavy(tmp_path, dimensions):
     table = pd.DataFrame(np.random.default_rng(0).random((45_000 * 3 // dimensions, dimensions)))
     labelled = table.add_prefix("x").assign(label=table[0] > 0.5)
-    version = train(labelled, tmp_path, k=1, scale="none", metric="euclidean", weights="uniform")
+    version = train_classifier(
+        labelled, tmp_path, k=1, scale="none", metric="euclidean", weights="uniform"
+    )
     script = f"""
 import sys, numba.core.dispatcher, pathlib
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin_classifier.servicer import ClassifierServicer
-from nearkin_common.models import Version
+from nearkin_common.registry import Version
 servicer = ClassifierServicer(Version.open(pathlib.Path({str(version.path)!r})))
 numba.core.dispatcher.Dispatcher.compile = None
 for rows, k in (1, 1), (1, 1000), (40_000, 1):

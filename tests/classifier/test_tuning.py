@@ -10,7 +10,7 @@ from nearkin.errors import InvalidInput
 from nearkin_classifier.evaluation import evaluate
 from nearkin_classifier.fitting.splits import blocks_of, split
 from nearkin_classifier.fitting.tuning import fit
-from nearkin_classifier.training import read
+from tests.training import read
 
 
 def dataset(rows, labels, **options):

@@ -10,7 +10,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 
 from nearkin.errors import InvalidInput
 from nearkin_classifier.fitting.tuning import fit
-from nearkin_classifier.training import read
+from tests.training import read
 
 SCALERS = {"none": FunctionTransformer, "standard": StandardScaler, "range": MinMaxScaler}
 

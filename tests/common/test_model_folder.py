@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from nearkin import DamagedModel, InvalidInput, NotFound
-from nearkin_common.models import Contents, ModelFolder
-from nearkin_common.models.folder import KEPT_VERSIONS
+from nearkin_common.registry import Contents, ModelFolder
+from nearkin_common.registry.folder import KEPT_VERSIONS
 
 
 def contents(number):

@@ -8,15 +8,17 @@ import pytest
 
 from nearkin.errors import InvalidInput, NotFound, Unavailable, Unsupported
 from nearkin_recommender.distributed import cluster as connecting
-from nearkin_recommender.training import train
 from tests.distributed.cluster import DaskCluster
 from tests.servers import free_address
+from tests.training import train_recommender
 
 
 @pytest.fixture
 def attempt(write, tmp_path):
     parts = write({f"{n}.csv": f"user,item\nu,{n}\nv,1\n" for n in (1, 2)})
-    yield lambda address, **more: train(parts, tmp_path / "model", scheduler=address, **more)
+    yield lambda address, **more: train_recommender(
+        parts, tmp_path / "model", scheduler=address, **more
+    )
     assert not (tmp_path / "model").exists()
 
 

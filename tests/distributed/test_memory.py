@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from nearkin_recommender.training import train
 from tests.distributed.cluster import DaskCluster
 from tests.distributed.compare import assert_same_model
+from tests.training import train_recommender
 
 LIMIT = 600_000_000  # bytes; about half of it goes to the libraries
 PARTS, ROWS = 30, 40_000
@@ -35,10 +35,10 @@ def test_a_table_larger_than_a_worker(tmp_path, monkeypatch):
     monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__MEMORY__TARGET", "0.01")
     with DaskCluster(memory=str(LIMIT)) as cluster:
         workers = cluster.workers()
-        there = train(parts, tmp_path / "there", scheduler=cluster.address, tune=False)
+        there = train_recommender(parts, tmp_path / "there", scheduler=cluster.address, tune=False)
         assert all(worker.is_running() for worker in workers), "one was ended for its memory"
         read_back = cluster.client.run(
             lambda dask_worker: dask_worker.data.cumulative_metrics["disk-read", "bytes"]
         )
         assert min(read_back.values()) > 10 * PARTS * ROWS
-    assert_same_model(there, train(parts, tmp_path / "here", tune=False))
+    assert_same_model(there, train_recommender(parts, tmp_path / "here", tune=False))

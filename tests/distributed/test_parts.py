@@ -7,13 +7,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.distributed import dataset as spreading
 from nearkin_recommender.distributed.cluster import connected
 from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.live.changes import Change, Changes
 from nearkin_recommender.live.folding import fold_in
 from nearkin_recommender.model.histories import NO_TIME, Histories
-from nearkin_recommender.sources import SourceOptions, load_ratings
+from nearkin_recommender.sources import load_ratings
 from nearkin_recommender.sources.load import opened
 
 HEAD = "user,item,rating,time\n"
@@ -32,7 +33,7 @@ def plain(dataset, notes):
 
 
 def read_here(path, changes=None, **options):
-    ratings, notes = load_ratings(path, SourceOptions(**options))
+    ratings, notes = load_ratings(path, FitOptions(**options))
     return plain(Dataset.of(fold_in(ratings, changes or Changes())), notes)
 
 
@@ -41,7 +42,7 @@ def read_there(cluster):
     with connected(cluster.address) as connection:
 
         def read(path, changes=None, **options):
-            options = SourceOptions(**options)
+            options = FitOptions(**options)
             with opened(path, options) as source:
                 found = spreading.read_dataset(connection, source, options, changes or Changes())
             return plain(*found)

@@ -8,17 +8,17 @@ import sys
 import pandas as pd
 import pytest
 
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from nearkin_recommender.distributed import dataset
 from nearkin_recommender.distributed.blocks import ClusterBlocks
 from nearkin_recommender.live import location
 from nearkin_recommender.live.changes import Change
 from nearkin_recommender.servicer import RecommenderServicer
-from nearkin_recommender.training import train
 from tests.distributed.cluster import DaskCluster
 from tests.distributed.compare import assert_same_model, same_picks
 from tests.recommender.helpers import ids, random_frame, ratings_of, recommend
 from tests.servers import nearkin
+from tests.training import train_recommender
 
 
 @pytest.fixture(scope="module")
@@ -36,16 +36,16 @@ def test_the_same_model(cluster, films, in_parts, tmp_path, monkeypatch, options
     if "feedback" in options:
         films = films.drop(columns="timestamp")
     parts = in_parts(films, ending="csv" if options else "parquet")
-    there = train(parts, tmp_path / "there", scheduler=cluster.address, **options)
-    assert_same_model(there, train(parts, tmp_path / "here", **options))
+    there = train_recommender(parts, tmp_path / "there", scheduler=cluster.address, **options)
+    assert_same_model(there, train_recommender(parts, tmp_path / "here", **options))
 
 
 def test_the_comparison_sees_one_part_missing(films, in_parts, tmp_path):
     parts = in_parts(films, count=50)
-    whole = train(parts, tmp_path / "whole", method="cosine")
+    whole = train_recommender(parts, tmp_path / "whole", method="cosine")
     (parts / "part.7.parquet").unlink()
     with pytest.raises(AssertionError):
-        assert_same_model(whole, train(parts, tmp_path / "less", method="cosine"))
+        assert_same_model(whole, train_recommender(parts, tmp_path / "less", method="cosine"))
 
 
 def test_the_command_on_real_ratings(cluster, data, in_parts, tmp_path):
@@ -57,7 +57,7 @@ def test_the_command_on_real_ratings(cluster, data, in_parts, tmp_path):
     assert "training on 2 workers" in done.stderr
     there = ModelFolder(tmp_path / "there", "recommender").current()
     assert json.loads(done.stdout)["version"] == there.name
-    here = train(parts, tmp_path / "here", tune=False)
+    here = train_recommender(parts, tmp_path / "here", tune=False)
     assert_same_model(there, here)
     assert same_picks(there, here) > 0.999
 
@@ -68,17 +68,17 @@ def test_a_frame_an_archive_and_live_changes(cluster, films, tmp_path):
     (tmp_path / "set" / "tags.csv").write_text("tag\nfunny\n")
     archive = shutil.make_archive(tmp_path / "films", "zip", tmp_path / "set")
     out = tmp_path / "model"
-    train(films, out, method="cosine")
+    train_recommender(films, out, method="cosine")
     with location.opened(ModelFolder(out, "recommender"), None) as store:
         store.write([Change("u1", "")], "", 0)
         store.write([Change("newcomer", "3", 4.5, 1_600_000_000)], "", 0)
     for source in (films, archive):
-        there = train(source, out, method="cosine", scheduler=cluster.address)
+        there = train_recommender(source, out, method="cosine", scheduler=cluster.address)
         servicer = RecommenderServicer(there)
         assert ratings_of(servicer, "newcomer") == {"3": 4.5}
         assert len(ids(recommend(servicer, "newcomer"))) == 10
         assert "u1" not in there.load().texts["user-ids"]
-        assert_same_model(there, train(source, out, method="cosine"))
+        assert_same_model(there, train_recommender(source, out, method="cosine"))
 
 
 def test_a_worker_killed_midway(films, in_parts, tmp_path, monkeypatch):
@@ -96,17 +96,17 @@ def test_a_worker_killed_midway(films, in_parts, tmp_path, monkeypatch):
             return sums[-1]
 
         monkeypatch.setattr(ClusterBlocks, "_total", total_then_kill)
-        there = train(parts, tmp_path / "there", scheduler=cluster.address, tune=False)
+        there = train_recommender(parts, tmp_path / "there", scheduler=cluster.address, tune=False)
         assert len(sums) > 8
         assert len(cluster.client.nthreads()) == 1
-    assert_same_model(there, train(parts, tmp_path / "here", tune=False))
+    assert_same_model(there, train_recommender(parts, tmp_path / "here", tune=False))
 
 
 def test_local_training_does_not_import_dask(write, tmp_path):
     parts = write({f"{n}.csv": f"user,item\nu,{n}\nv,1\n" for n in (1, 2)})
     code = (
-        "import sys; from nearkin_recommender.training import train; "
-        "train(*sys.argv[1:], method='cosine'); print(*sys.modules)"
+        "import sys; from nearkin import Recommender; "
+        "Recommender.train(*sys.argv[1:], method='cosine'); print(*sys.modules)"
     )
     modules = subprocess.check_output(
         [sys.executable, "-c", code, parts, tmp_path / "m"], text=True

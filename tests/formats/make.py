@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin import Classifier, Recommender
-from nearkin_common.models.version import FORMAT
+from nearkin_common.registry.version import FORMAT
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nearkin import Recommender
-from nearkin_common.models.version import FORMAT
+from nearkin_common.registry.version import FORMAT
 from tests.formats.make import answers
 
 HERE = Path(__file__).parent

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nearkin_classifier import training
 from tests.conftest import missing
 from tests.servers import Server, serve
 from tests.services.conftest import (  # noqa: F401
@@ -18,6 +17,7 @@ from tests.services.conftest import (  # noqa: F401
     iris_server,
     ratings_file,
 )
+from tests.training import train_classifier
 
 ROOT = Path(__file__).parents[2]
 TOKEN, READ_TOKEN = "full-secret", "read-secret"
@@ -83,7 +83,7 @@ def parcels():
 def parcels_server(parcels, tmp_path_factory):
     """It needs a token, and stands in for a KServe model."""
     folder = tmp_path_factory.mktemp("parcels")
-    training.train(parcels, folder, label="depot", k=3, scale="standard")
+    train_classifier(parcels, folder, label="depot", k=3, scale="standard")
     names = ["--model-name", "parcels", "--model-version", "v0.1.0", "--default-output", "output-0"]
     tokens = {"NEARKIN_TOKEN": TOKEN, "NEARKIN_READ_TOKEN": READ_TOKEN}
     with serve("classifier", folder, *names, env=tokens) as server:

@@ -162,7 +162,7 @@ def test_addresses_that_it_will_not_take(gateway):
 
 
 def test_it_needs_nothing_of_the_server_extra():
-    script = "import sys, nearkin.gateway.command; print(*sys.modules)"
+    script = "import sys, nearkin.cli.gateway; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"nearkin_common", "numba", "pandas", "prometheus_client"} & set(modules)
 

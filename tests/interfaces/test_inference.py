@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from nearkin import Classifier, InvalidInput, NotFound, Unauthenticated
 from nearkin.transport.remote import Remote
-from nearkin_classifier import training
 from nearkin_classifier.inference import open_inference_pb2 as pb
 from nearkin_classifier.inference.options import InferenceOptions
 from nearkin_classifier.inference.outputs import Outputs
 from nearkin_classifier.inference.service import InferenceService
 from tests.interfaces.conftest import READ_TOKEN, tool
+from tests.training import train_classifier
 
 BOTH = [{"name": "predict"}, {"name": "predict_proba"}]
 
@@ -143,9 +143,9 @@ def test_other_models_and_versions_are_not_found(iris):
 
 def test_a_new_version_does_not_rename_the_model(parcels, tmp_path):
     folder = tmp_path / "depots"
-    training.train(parcels, folder, label="depot", k=3, scale="standard")
+    train_classifier(parcels, folder, label="depot", k=3, scale="standard")
     service = InferenceService(folder, InferenceOptions(), hide_rows=False)
-    ready = service.load(training.train("iris", folder))[pb.ModelReadyRequest]
+    ready = service.load(train_classifier("iris", folder))[pb.ModelReadyRequest]
     assert ready(pb.ModelReadyRequest(name="depots", version="v2")).ready
 
 

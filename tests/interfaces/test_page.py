@@ -6,11 +6,10 @@ import pandas as pd
 import pytest
 
 from nearkin import Recommender
-from nearkin_classifier import training as classifier_training
-from nearkin_recommender import training as recommender_training
 from tests.conftest import missing
 from tests.interfaces.conftest import MARKUP, TOKEN, gateway_for, on_path
 from tests.servers import free_address, serve
+from tests.training import train_classifier, train_recommender
 
 try:
     from playwright.sync_api import expect, sync_playwright
@@ -118,10 +117,10 @@ def test_a_token_texts_and_a_server_that_is_down(page, parcels_server):
 
 def test_hidden_rows_and_clicks_without_titles(page, tmp_path):
     table = pd.DataFrame({"x": [0.1, 0.2, 0.3, 5.1, 5.2, 5.3], "y": [MARKUP] * 3 + ["b"] * 3})
-    classifier_training.train(table, tmp_path / "table", label="y", k=1)
+    train_classifier(table, tmp_path / "table", label="y", k=1)
     pairs = [(user, item) for user in range(9) for item in (MARKUP, f"a{user % 3}", f"b{user % 2}")]
     clicks = pd.DataFrame(pairs, columns=["user", "item"])
-    recommender_training.train(clicks, tmp_path / "clicks", method="cosine")
+    train_recommender(clicks, tmp_path / "clicks", method="cosine")
     with (
         serve("classifier", tmp_path / "table", "--hide-rows") as classifier,
         serve("recommender", tmp_path / "clicks") as recommender,

@@ -1,8 +1,8 @@
 import pytest
 
 from nearkin_recommender.servicer import RecommenderServicer
-from nearkin_recommender.training import train
 from tests.recommender.helpers import frame, random_frame
+from tests.training import train_recommender
 
 
 @pytest.fixture(scope="session", params=["blend", "cosine"])
@@ -16,7 +16,9 @@ def serve(tmp_path_factory):
 
     def serve(data, **options):
         table = frame(data) if isinstance(data, str) else data
-        return RecommenderServicer(train(table, tmp_path_factory.mktemp("model"), **options))
+        return RecommenderServicer(
+            train_recommender(table, tmp_path_factory.mktemp("model"), **options)
+        )
 
     return serve
 
@@ -26,7 +28,7 @@ def version(method, tmp_path_factory):
     """A model of `random_frame()` in which every part of the method has a say."""
     pins = {"trend": 0.5, "popular_share": 0.25, "damping": 0.1} if method == "blend" else {}
     out = tmp_path_factory.mktemp("model")
-    return train(random_frame(), out, method=method, tune=False, **pins)
+    return train_recommender(random_frame(), out, method=method, tune=False, **pins)
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import mean_absolute_error, ndcg_score, recall_score, root_mean_squared_error
 
 from nearkin.errors import InvalidInput
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.evaluation import protocol
 from nearkin_recommender.evaluation.summary import evaluate
 from nearkin_recommender.fitting.blocks import LocalBlocks
@@ -12,7 +13,6 @@ from nearkin_recommender.fitting.statistics import fit_scale
 from nearkin_recommender.holdout import splits
 from nearkin_recommender.holdout.metrics import Judge
 from nearkin_recommender.model.histories import DAY, Histories
-from nearkin_recommender.options import TrainingOptions
 from tests.recommender.helpers import dataset, frame, ids, predict, random_frame, recommend
 
 
@@ -57,7 +57,7 @@ def test_the_model_cannot_see_test_ratings(method):
     for version in (data, replace(data, blocks=swapped)):
         _, split = next(protocol.named_splits(version))
         judge = Judge(split, fit_scale(version.blocks, data.feedback, None))
-        outcomes, model = protocol.compare(version, split, judge, TrainingOptions(method))
+        outcomes, model = protocol.compare(version, split, judge, FitOptions(method=method))
         runs.append((outcomes[method].ndcg.mean(), model.contents()))
     (ndcg, first), (other_ndcg, second) = runs
     assert ndcg != other_ndcg
@@ -82,7 +82,7 @@ def test_the_figures_are_scikit_learns_of_what_a_servicer_answers(serve):
             ranked.append(np.zeros(90))
             ranked[-1][list(map(int, ids(recommend(servicer, user, at=at))))] = np.arange(10, 0, -1)
 
-    figures = evaluate(dataset(table), TrainingOptions()).splits["same visit"].methods["blend"]
+    figures = evaluate(dataset(table), FitOptions()).splits["same visit"].methods["blend"]
     listed = np.array(ranked) > 0
     assert figures.ndcg.value == pytest.approx(ndcg_score(relevant, ranked, k=10))
     assert figures.recall.value == pytest.approx(recall_score(relevant, listed, average="samples"))
@@ -94,25 +94,25 @@ def test_the_figures_are_scikit_learns_of_what_a_servicer_answers(serve):
 
 def test_an_item_that_training_never_saw_is_a_miss():
     rows = " ".join(f"u,{item},5,{item}" for item in range(1, 6))
-    evaluation = evaluate(dataset(frame(rows)), TrainingOptions())
+    evaluation = evaluate(dataset(frame(rows)), FitOptions())
     assert evaluation.splits["same visit"].methods["blend"].ndcg.value == 0
     assert evaluation.skipped == ["returning"]
 
 
 def test_data_without_times_gets_a_random_split_and_too_little_a_message():
     clicks = dataset(random_frame()[["user", "item"]])
-    ((name, split),) = evaluate(clicks, TrainingOptions()).splits.items()
+    ((name, split),) = evaluate(clicks, FitOptions()).splits.items()
     assert (name, list(split.methods)) == ("random", ["blend", "cosine", "popularity"])
     assert split.methods["blend"].rmse is None
     with pytest.raises(InvalidInput, match="too small"):
-        evaluate(dataset(frame("u,A v,B")), TrainingOptions())
+        evaluate(dataset(frame("u,A v,B")), FitOptions())
 
 
 def test_the_blend_on_movielens(data):
     ratings = dataset(data / "ml-latest-small")
     _, split = next(protocol.named_splits(ratings))
     judge = Judge(split, fit_scale(ratings.blocks, ratings.feedback, None))
-    outcomes, _ = protocol.compare(ratings, split, judge, TrainingOptions())
+    outcomes, _ = protocol.compare(ratings, split, judge, FitOptions())
     count, squares, _ = outcomes["blend"].errors.sum(axis=0)
     assert outcomes["blend"].ndcg.mean() >= 0.145
     assert (squares / count) ** 0.5 <= 0.840
@@ -124,5 +124,7 @@ def test_the_blend_on_movielens(data):
     ("neighbors", "mse", "within"), [("all", 9.8952, 1e-3), ("20", 3.695, 5e-3)]
 )
 def test_the_textbooks_training_error(data, neighbors, mse, within):
-    model = protocol.fit(dataset(data / "ml-latest-small"), TrainingOptions("cosine", neighbors))
+    model = protocol.fit(
+        dataset(data / "ml-latest-small"), FitOptions(method="cosine", neighbors=neighbors)
+    )
     assert protocol.training_mse(model) == pytest.approx(mse, abs=within)

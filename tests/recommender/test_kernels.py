@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.answers.recommender import Recommender
 from nearkin_recommender.fitting.blocks import LocalBlocks
 from nearkin_recommender.fitting.fit import fit
@@ -20,7 +21,6 @@ from nearkin_recommender.model import predictor
 from nearkin_recommender.model.arrays import frozen
 from nearkin_recommender.model.ranker import LATER, all_scores
 from nearkin_recommender.model.selection import best
-from nearkin_recommender.options import TrainingOptions
 from tests.recommender.helpers import dataset, random_frame
 
 
@@ -75,7 +75,7 @@ def test_gram_and_cosines(users, items, parts):
 def test_cosine_scores_are_the_textbooks(neighbors, shift):
     table = random_frame(most=60)
     table["rating"] += shift + np.random.default_rng(0).random(len(table))  # no ties
-    options = TrainingOptions("cosine", neighbors)
+    options = FitOptions(method="cosine", neighbors=neighbors)
     model = fit(dataset(table), options)
     r = dense(user_rows(model.histories, model.histories.values), len(model.catalog))
     s = r.T @ r / np.outer(*[np.linalg.norm(r, axis=0)] * 2)
@@ -125,7 +125,7 @@ def test_sequence_follows_its_formula():
 
 
 def test_prediction_is_kernel_ridge_without_the_users_own_share():
-    model = fit(dataset(random_frame()), TrainingOptions(tune=False))
+    model = fit(dataset(random_frame()), FitOptions(tune=False))
     histories, scale, fitted, size = (
         model.histories,
         model.scale,

@@ -280,7 +280,7 @@ import sys
 from pathlib import Path
 from numba.core.registry import CPUDispatcher
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_common.models import Version
+from nearkin_common.registry import Version
 from nearkin_recommender.servicer import RecommenderServicer
 servicer = RecommenderServicer(Version.open(Path({str(version.path)!r})))
 CPUDispatcher.compile = None

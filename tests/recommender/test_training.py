@@ -8,15 +8,15 @@ import typer
 from typer.testing import CliRunner
 
 from nearkin.errors import InvalidInput
+from nearkin.recommender.options import FitOptions
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender import commands
+from nearkin_recommender import cli as commands
 from nearkin_recommender.fitting import blend, tuning
 from nearkin_recommender.fitting.blocks import LocalBlocks
 from nearkin_recommender.fitting.fit import fit
 from nearkin_recommender.model.histories import DAY, Histories
-from nearkin_recommender.options import TrainingOptions
-from nearkin_recommender.training import train
 from tests.recommender.helpers import START, dataset, frame, ids, predict, random_frame, recommend
+from tests.training import train_recommender
 
 
 def run(*arguments):
@@ -47,7 +47,7 @@ def test_any_blocks_give_the_same_model(method, monkeypatch):
         for part in np.split(np.arange(300), [1, 120])
     ]
     whole, parted = (
-        fit(replace(data, blocks=blocks), TrainingOptions(method))
+        fit(replace(data, blocks=blocks), FitOptions(method=method))
         for blocks in (data.blocks, LocalBlocks(parts))
     )
     assert whole.parameters == parted.parameters
@@ -86,7 +86,9 @@ def test_training_finds_that_tastes_decide_the_ratings(serve):
 
 
 def test_pinned_settings_stay(tmp_path):
-    chosen = train(fashions(), tmp_path, trend=0, popular_share=0, ridge=7).manifest["parameters"]
+    chosen = train_recommender(fashions(), tmp_path, trend=0, popular_share=0, ridge=7).manifest[
+        "parameters"
+    ]
     assert (chosen["trend"], chosen["popular_share"], chosen["ridge"]) == (0, 0, 7)
 
 
@@ -137,7 +139,7 @@ def test_liked_can_be_set(serve):
 )
 def test_wrong_options_are_named(tmp_path, options, named):
     with pytest.raises(InvalidInput, match=named):
-        train(frame("u,A,5 u,B,1"), tmp_path, **options)
+        train_recommender(frame("u,A,5 u,B,1"), tmp_path, **options)
 
 
 def test_the_commands(tmp_path):

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nearkin_classifier import training as classifier_training
-from nearkin_recommender import training as recommender_training
 from tests.conftest import missing
 from tests.servers import Postgres, postgres_programs, serve
+from tests.training import train_classifier, train_recommender
 
 TITLES = {
     "1": "Godfather, The (1972)",
@@ -50,7 +49,7 @@ def ratings_file(tmp_path_factory):
 def films_model(ratings_file, tmp_path_factory):
     """A model folder that no test serves or changes."""
     folder = tmp_path_factory.mktemp("films-model")
-    recommender_training.train(ratings_file, folder)
+    train_recommender(ratings_file, folder)
     return folder
 
 
@@ -62,7 +61,7 @@ def films_folder(films_model, tmp_path):
 @pytest.fixture(scope="session")
 def iris_model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("iris-model")
-    classifier_training.train("iris", folder)
+    train_classifier("iris", folder)
     return folder
 
 

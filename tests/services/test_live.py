@@ -17,14 +17,14 @@ from alembic.migration import MigrationContext
 
 from nearkin import InvalidInput, NotFound, Recommender, Unavailable, Unsupported
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from nearkin_recommender.live import schema
 from nearkin_recommender.live.database import Database
 from nearkin_recommender.live.store import Store
-from nearkin_recommender.training import train
 from tests.faults import kill_during_writes
 from tests.load import RPCS, channel
 from tests.servers import Postgres, eventually, nearkin, serve
+from tests.training import train_recommender
 
 
 def ratings_of(films):
@@ -55,7 +55,7 @@ def test_any_writes_give_the_same_ratings_live_restarted_and_retrained(
     with Recommender.load(films_folder, store=store) as restarted:
         assert ratings_of(restarted) == expected
 
-    train(ratings_file, films_folder, store=store, tune=False)
+    train_recommender(ratings_file, films_folder, store=store, tune=False)
     with Recommender.load(films_folder, store=f"sqlite:///{tmp_path}/empty.db") as model_alone:
         assert ratings_of(model_alone) == expected
         assert model_alone.search("new")[0].match == "id"
@@ -95,8 +95,8 @@ def test_a_store_belongs_to_one_model_until_handed_over(
     with Recommender.load(films_folder, store=store) as films:
         films.rate("new", "1", 5)
     with pytest.raises(InvalidInput, match="another model"):
-        train(ratings_file, other, store=store)
-    train(ratings_file, other, tune=False)
+        train_recommender(ratings_file, other, store=store)
+    train_recommender(ratings_file, other, tune=False)
     with pytest.raises(InvalidInput, match="another model"):
         Recommender.load(other, store=store)
     nearkin("store", "adopt", other, store)
@@ -255,7 +255,7 @@ def test_a_folder_made_anew_gets_a_new_store(films_folder, ratings_file):
     with serve("recommender", films_folder) as server, Recommender(server.address) as films:
         films.rate("old", "1", 5)
         shutil.rmtree(films_folder)
-        train(ratings_file, films_folder, tune=False)
+        train_recommender(ratings_file, films_folder, tune=False)
         eventually(lambda: "old" not in films.users())
         films.rate("new", "1", 5)
     with Recommender.load(films_folder) as films:

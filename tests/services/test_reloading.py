@@ -8,7 +8,7 @@ import pytest
 from nearkin import Classifier
 from nearkin.v1.classifier_pb2 import ClassifyRequest
 from nearkin.v1.recommender_pb2 import RecommendRequest
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from tests.faults import swap_under_load
 from tests.servers import eventually, nearkin, serve
 

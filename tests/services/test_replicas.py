@@ -16,10 +16,10 @@ import pytest
 
 from nearkin import Recommender
 from nearkin.v1.recommender_pb2 import RateRequest
-from nearkin_recommender import training
 from tests.deploy.balancer import balancer
 from tests.load import RPCS, channel
 from tests.servers import eventually, free_address, serve
+from tests.training import train_recommender
 
 AT = datetime(2030, 1, 1, tzinfo=UTC)
 SLEEPERS = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
@@ -298,6 +298,6 @@ def test_nginx_hides_a_killed_replica_and_a_stopping_one(replicas, each, tmp_pat
 def test_every_replica_takes_up_a_new_version_with_the_live_ratings(replicas, each, ratings_file):
     with Recommender(replicas.addresses) as client:
         assert not client.rate("1", "premiere", 5).item_known
-        version = training.train(ratings_file, replicas.folder, store=replicas.store, tune=False)
+        version = train_recommender(ratings_file, replicas.folder, store=replicas.store, tune=False)
         eventually(lambda: all(c.info().model.version == version.name for c in each))
         assert all(c.rate("2", "premiere", 5).item_known for c in each)

@@ -1,7 +1,8 @@
 import pytest
 
+from nearkin.recommender.options import FitOptions
 from nearkin_common.tables import ReadOptions, read_table
-from nearkin_recommender.sources import SourceOptions, load_ratings
+from nearkin_recommender.sources import load_ratings
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def read(save):
 
 @pytest.fixture
 def load(save):
-    return lambda content, **options: load_ratings(save(content), SourceOptions(**options))
+    return lambda content, **options: load_ratings(save(content), FitOptions(**options))
 
 
 @pytest.fixture(scope="session")

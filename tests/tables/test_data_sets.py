@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from nearkin.errors import InvalidInput, NotFound, Unavailable
-from nearkin_recommender.sources import SourceOptions, load_ratings, named
+from nearkin.recommender.options import FitOptions
+from nearkin_recommender.sources import load_ratings, named
 
 FLAGS = "|0|0|0|0|0|1|0|0|1" + "|0" * 10
 EDITIONS = {
@@ -69,7 +70,7 @@ def test_titles_of_other_items_are_not_taken(save):
     assert ratings.titles == [""]
     assert "lists 0 of the 1 rated items" in notes[-1]
     with pytest.raises(InvalidInput, match="its ids are like '1', and theirs like 'A'"):
-        load_ratings(path, SourceOptions(items=items))
+        load_ratings(path, FitOptions(items=items))
     assert load_ratings(save("u,1,4\n", "shop.csv"))[0].titles == [""]
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput
-from nearkin_recommender.ratings import Feedback
-from nearkin_recommender.sources import SourceOptions, load_ratings
+from nearkin.recommender.options import Feedback, FitOptions
+from nearkin_recommender.sources import load_ratings
 from nearkin_recommender.sources.assemble import Rows, assemble
 
 T = 1_700_000_000
@@ -88,7 +88,7 @@ def test_a_doubt_names_its_cause(load, text, message):
 
 
 def test_options_settle_doubts(load):
-    assert load(MOSTLY_ONES, feedback=Feedback.COUNTS)[0].feedback is Feedback.COUNTS
+    assert load(MOSTLY_ONES, feedback="counts")[0].feedback == "counts"
     text = "a,b,c,d,e\n1,2,3,4,5"
     ratings, notes = load(text, user_column="E", item_column="4", value_column="c", time_column="a")
     assert rows_of(ratings) == [("5", "4", 3, 1)]
@@ -120,7 +120,7 @@ def test_ids_stay_as_written_with_their_titles(load, save):
 
 def test_a_data_frame_with_its_own_titles():
     frame = pd.DataFrame({"user": [1, 1, 2], "item": [10, 9, 10], "rating": [4, 5, 3]})
-    ratings, _ = load_ratings(frame.assign(title=["Up", "It", "Up"]), SourceOptions())
+    ratings, _ = load_ratings(frame.assign(title=["Up", "It", "Up"]), FitOptions())
     assert (ratings.item_ids, ratings.titles) == (["9", "10"], ["It", "Up"])
     reviews, _ = load_ratings(frame.assign(title=["Great!", "Superb", "So-so"]))
     assert reviews.titles == ["", ""]

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.classifier.options import FixedSettings
+from nearkin.progress import progress
 from nearkin_classifier.fitting.build import build
 from nearkin_classifier.fitting.scales import Scales
 from nearkin_classifier.fitting.splits import distinct, sample, split
 from nearkin_classifier.model import Examples, Model, Settings, check_k
-from nearkin_classifier.options import Pins
 from nearkin_classifier.search import TREE_DIMENSIONS, build_index, search_in_parts
 from nearkin_classifier.search.shortlist import Ints, Neighbors
 from nearkin_classifier.space import Space
 from nearkin_classifier.voting import WEIGHTS, Codes, Voters
 from nearkin_common.blas import one_blas_thread
-from nearkin_common.progress import progress
 
 KS = (1, 3, 5, 7, 11, 15, 25, 41)
 
@@ -41,7 +41,7 @@ class Score(NamedTuple):
     minority: float  # how often it answers outside the largest class, over how often it should
 
 
-def fit(examples: Examples, blocks: Ints, pins: Pins) -> Model:
+def fit(examples: Examples, blocks: Ints, pins: FixedSettings) -> Model:
     """The model with the best settings. Rows of one block never vouch for each other."""
     if pins.k is not None:
         check_k(pins.k, len(examples))
@@ -51,7 +51,7 @@ def fit(examples: Examples, blocks: Ints, pins: Pins) -> Model:
         return build(examples, settings, scales.space(settings.scale))
 
 
-def _choose(examples: Examples, blocks: Ints, pins: Pins, scales: Scales) -> Settings:
+def _choose(examples: Examples, blocks: Ints, pins: FixedSettings, scales: Scales) -> Settings:
     names, metrics, weights = map(pins.candidates, ("scale", "metric", "weights"))
     if len(names) > 1 and scales.axis_count > _MIXED_AXES:
         names = [name for name in names if name not in Scales.MIXING]

@@ -18,7 +18,7 @@ class InferenceOptions:
             "model-name",
             "What callers call the model. Default: its training table's name, such as iris.",
             "NAME",
-            rich_help_panel=_PANEL,
+            panel=_PANEL,
         ),
     ] = None
     model_version: Annotated[
@@ -27,7 +27,7 @@ class InferenceOptions:
             "model-version",
             "A version that callers ask for, and that stands for the current one.",
             "VERSION",
-            rich_help_panel=_PANEL,
+            panel=_PANEL,
         ),
     ] = None
     default_output: Annotated[
@@ -35,6 +35,6 @@ class InferenceOptions:
         option(
             "default-output",
             "The output for a call that names none. KServe's callers expect output-0.",
-            rich_help_panel=_PANEL,
+            panel=_PANEL,
         ),
     ] = "predict"

@@ -11,7 +11,7 @@ from nearkin_classifier.inference.options import InferenceOptions
 from nearkin_classifier.inference.servicer import InferenceServicer
 from nearkin_classifier.service import ClassifierService
 from nearkin_classifier.servicer import ClassifierServicer
-from nearkin_common.models import Version
+from nearkin_common.registry import Version
 
 
 class InferenceService(ClassifierService):

@@ -5,27 +5,28 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from nearkin.classifier.options import AUTO, ClassifierOptions, FixedSettings
 from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.plugins import Data
+from nearkin.progress import note, progress
 from nearkin_classifier.features import loosely
 from nearkin_classifier.fitting.splits import blocks_of
 from nearkin_classifier.model import Examples
-from nearkin_classifier.options import AUTO, Pins, Roles
 from nearkin_classifier.reading.columns import Column
 from nearkin_classifier.reading.roles import check_not_measured, likely_label, named_label, why_id
 from nearkin_classifier.search.shortlist import Ints
 from nearkin_classifier.voting import Codes
-from nearkin_common.tables import ReadOptions, Table, read_table
+from nearkin_common.tables import Table, read_table
 from nearkin_common.tables.missing import is_missing
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Data: TypeAlias = "str | Path | pd.DataFrame"
 Notify = Callable[[str], None]
 
 IRIS = "iris"
@@ -40,23 +41,24 @@ _TEXTBOOK = {"k": 3, "scale": "none", "metric": "euclidean", "weights": "uniform
 class Dataset:
     examples: Examples
     blocks: Ints  # rows with the same number here stay on one side of every split
-    pins: Pins
+    pins: FixedSettings
 
 
-def load(data: Data, roles: Roles, pins: Pins, reading: ReadOptions, notify: Notify) -> Dataset:
-    """`notify` hears each thing that was decided."""
+@progress("Reading")
+def load(data: Data, options: ClassifierOptions) -> Dataset:
+    pins = options
     is_iris = isinstance(data, str) and data == IRIS
     if is_iris:
         data = _iris()
         unset = [name for name in _TEXTBOOK if getattr(pins, name) in (None, AUTO)]
         pins = dataclasses.replace(pins, **{name: _TEXTBOOK[name] for name in unset})  # type: ignore[arg-type]
-    table = read_table(Path(data) if isinstance(data, str) else data, reading)
+    table = read_table(Path(data) if isinstance(data, str) else data, options)
     notes: list[str] = []
     try:
-        examples, groups = _examples(table, roles, notes.append)
+        examples, groups = _examples(table, options, notes.append)
     finally:
-        for note in [] if is_iris else table.notes + notes:
-            notify(note)
+        for text in [] if is_iris else table.notes + notes:
+            note(text)
     del table
     pa.default_memory_pool().release_unused()  # else Arrow keeps the table's memory while we fit
     if is_iris:
@@ -73,7 +75,9 @@ def _iris() -> "pd.DataFrame":
     return frame.assign(species=iris.target_names[iris.target])
 
 
-def _examples(table: Table, roles: Roles, note: Notify) -> tuple[Examples, Codes | None]:
+def _examples(
+    table: Table, roles: ClassifierOptions, note: Notify
+) -> tuple[Examples, Codes | None]:
     """The table's labelled rows, and the group of each."""
     label, group = (None if c is None else table.position(c) for c in (roles.label, roles.group))
     ignored, kept, texts = (

@@ -1,7 +1,12 @@
 """The classifier's clients. Their methods are in `plans`."""
 
+from pathlib import Path
+from typing import Self
+
 from nearkin.classifier import plans
-from nearkin.client import AsyncClient, Client, awaitable, blocking
+from nearkin.classifier.options import ClassifierOptions
+from nearkin.client import AsyncClient, Client, Trainer, awaitable, blocking
+from nearkin.plugins import plugin
 from nearkin.v1.classifier_pb2 import DESCRIPTOR
 
 SERVICE = DESCRIPTOR.services_by_name["ClassifierService"]
@@ -16,6 +21,13 @@ class Classifier(Client):
     """
 
     service, descriptor = "classifier", SERVICE
+
+    train = Trainer(ClassifierOptions)
+
+    @classmethod
+    def load(cls, folder: str | Path, *, hide_rows: bool = False) -> Self:
+        """The model in `folder`, answering in this process. It needs the 'server' extra."""
+        return cls._in_process(plugin("classifier").load(Path(folder), hide_rows=hide_rows))
 
     classify = blocking(plans.classify)
     classify_batch = blocking(plans.classify_batch)

@@ -5,14 +5,13 @@ from typing import Annotated
 
 import typer
 
-from nearkin import extras
 from nearkin.classifier.client import Classifier
 from nearkin.classifier.results import Classification
 from nearkin.cli.connection import Connection
 from nearkin.cli.options import option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, say
-from nearkin.cli.reading import ReadOptions
 from nearkin.errors import InvalidInput, quoted
+from nearkin.options import ReadOptions
 
 _SHOWN_CLASSES = 5
 _SHOWN_FEATURES = 8
@@ -43,8 +42,9 @@ def classify(
         raise InvalidInput("--out goes with --file")
     with connection.open(Classifier) as classifier:
         if file:
-            labelling = extras.require("nearkin_classifier.labelling")
-            labelling.label_file(classifier, file, reading, out, k, explain, as_json)
+            from nearkin.cli.classify_file import classify_file  # imports numpy
+
+            classify_file(classifier, file, reading, out, k, explain, as_json)
         else:
             answer = classifier.classify(row, k=k, explain=explain)
             (print_json if as_json else print_classification)(answer)

@@ -24,7 +24,7 @@ _USER = "9"
 
 def demo(table: Table = "iris", ratings: Ratings = "movielens") -> None:
     """Start both servers on free ports, show a tour through the client, and stop them."""
-    extras.require("nearkin_common.serving.supervisor")
+    extras.require("grpc_health", "server")
     environment = {
         name: value
         for name, value in os.environ.items()

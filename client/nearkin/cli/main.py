@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import typer
 from nearkin import extras
 from nearkin.cli.output import remark
 from nearkin.errors import NearkinError
+from nearkin.progress import notes
 
 
 class Command(NamedTuple):
@@ -27,9 +29,9 @@ SECTIONS = {
         Command("demo", "nearkin.cli.demo:demo", "Take a tour of both services."),
         Command("up", "nearkin.cli.up:up", "Run both services until Ctrl-C."),
         Command("serve", "", "Run one service."),
-        Command("serve classifier", "nearkin_classifier.serve:serve", "Label rows."),
-        Command("serve recommender", "nearkin_recommender.serve:serve", "Recommend items."),
-        Command("gateway", "nearkin.gateway.command:gateway", "Offer HTTP and a page.", "gateway"),
+        Command("serve classifier", "nearkin_classifier.cli:serve", "Label rows."),
+        Command("serve recommender", "nearkin_recommender.cli:serve", "Recommend items."),
+        Command("gateway", "nearkin.cli.gateway:gateway", "Offer HTTP and a page.", "gateway"),
         Command("status", "nearkin.cli.status:status", "Show what the servers are serving."),
     ],
     "Ask": [
@@ -47,18 +49,18 @@ SECTIONS = {
         Command("hide", "nearkin.cli.writes:hide", "Keep items out of recommendations."),
         Command("show", "nearkin.cli.writes:show", "Show hidden items again."),
         Command("store", "", "Change which database holds the live ratings."),
-        Command("store move", "nearkin_recommender.live.commands:move", "Copy them to another."),
-        Command("store adopt", "nearkin_recommender.live.commands:adopt", "Take another model's."),
+        Command("store move", "nearkin_recommender.cli:move", "Copy them to another."),
+        Command("store adopt", "nearkin_recommender.cli:adopt", "Take another model's."),
     ],
     "Models": [
         Command("train", "", "Fit a model into a model folder."),
-        Command("train classifier", "nearkin_classifier.commands:train", "On a labelled table."),
-        Command("train recommender", "nearkin_recommender.commands:train", "On ratings."),
+        Command("train classifier", "nearkin_classifier.cli:train", "On a labelled table."),
+        Command("train recommender", "nearkin_recommender.cli:train", "On ratings."),
         Command("evaluate", "", "Measure a model on held-out data."),
-        Command("evaluate classifier", "nearkin_classifier.commands:evaluate", "On a table."),
-        Command("evaluate recommender", "nearkin_recommender.commands:evaluate", "On ratings."),
-        Command("versions", "nearkin_common.models.commands:versions", "List a model's versions."),
-        Command("rollback", "nearkin_common.models.commands:rollback", "Go back to a version."),
+        Command("evaluate classifier", "nearkin_classifier.cli:evaluate", "On a table."),
+        Command("evaluate recommender", "nearkin_recommender.cli:evaluate", "On ratings."),
+        Command("versions", "nearkin_common.cli:versions", "List a model's versions."),
+        Command("rollback", "nearkin_common.cli:rollback", "Go back to a version."),
     ],
 }
 # fmt: on
@@ -71,6 +73,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # titles must not fail in a bare locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.showwarning = lambda message, *where: remark(f"warning: {message}")
+    _print_notes()
     try:
         _build_app(sys.argv[1:])(prog_name="nearkin")
     except (NearkinError, OSError) as error:
@@ -78,6 +81,16 @@ def main() -> None:
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _print_notes() -> None:
+    class Remarks(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            remark(record.getMessage())
+
+    notes.addHandler(Remarks())
+    notes.setLevel(logging.INFO)
+    notes.propagate = False
 
 
 def _build_app(arguments: Sequence[str]) -> typer.Typer:

@@ -1,16 +1,15 @@
-"""Lets several commands share a group of options that is declared once, as a dataclass."""
+"""Gives a command the fields of a dataclass of options as flags."""
 
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from types import NoneType, UnionType
+from typing import Annotated, Any, get_args, get_origin
 
+import typer
 
-def take_group(group: Any, values: dict[str, Any]) -> Any:
-    """The dataclass `group`, made of its fields in `values`, which are removed."""
-    names = [field.name for field in dataclasses.fields(group)]
-    return group(**{name: values.pop(name) for name in names if name in values})
+from nearkin.options import Option
 
 
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -22,7 +21,7 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
         if isinstance(parameter.annotation, type) and dataclasses.is_dataclass(parameter.annotation)
     }
     spread = [
-        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        _for_typer(member)
         for name, parameter in parameters.items()
         for member in (
             inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
@@ -31,9 +30,26 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gather(**values: Any) -> None:
-        gathered = {name: take_group(group, values) for name, group in groups.items()}
-        command(**values, **gathered)
+        for name, group in groups.items():
+            given = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            values[name] = group(**given)
+        command(**values)
 
     gather.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
     gather.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
     return gather
+
+
+def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
+    parameter = parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+    kind, option = get_args(parameter.annotation)  # every parameter is Annotated
+    if not isinstance(option, Option):
+        return parameter
+    if get_origin(kind) is Sequence:
+        kind, parameter = list[str] | None, parameter.replace(default=None)
+    elif isinstance(kind, UnionType) and {str, NoneType} < set(get_args(kind)):
+        kind = str | None  # Python may pass other types, but a flag's value is text
+    settings = option._asdict()
+    flag, panel = settings.pop("flag"), settings.pop("panel")
+    declared = typer.Option(*[flag] * bool(flag), rich_help_panel=panel, **settings)
+    return parameter.replace(annotation=Annotated[kind, declared])

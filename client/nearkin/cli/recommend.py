@@ -7,12 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from nearkin import extras
 from nearkin.cli.connection import Connection
 from nearkin.cli.items import Count, Explain, Time, find_item, reasons
 from nearkin.cli.options import option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
 from nearkin.errors import InvalidInput, quoted
+from nearkin.export import write_csv
+from nearkin.progress import progress
 from nearkin.recommender.arguments import Rules
 from nearkin.recommender.client import Recommender
 from nearkin.recommender.results import Recommendations
@@ -117,8 +118,6 @@ def print_recommendations(picks: Recommendations) -> None:
 
 
 def _export(recommender: Recommender, out: Path, n: int, rules: Rules) -> int:
-    write_csv = extras.require("nearkin_common.tables").write_csv
-    progress = extras.require("nearkin_common.progress").progress
     users, step = recommender.users(), max(1, _EXPORTED_AT_ONCE // max(1, n))
     columns = ["user", "rank", "item", "title", "score", "strategy"]
     columns += ["predicted_rating"] * rules["predict"] + ["because"] * rules["explain"]

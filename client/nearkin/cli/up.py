@@ -35,7 +35,7 @@ def up(table: Table = "iris", ratings: Ratings = "movielens") -> None:
     Each trains on its data once, and again only when that changes. With the 'gateway' extra, the
     gateway and its page run too.
     """
-    extras.require("nearkin_common.serving.supervisor")
+    extras.require("grpc_health", "server")
     environment = dict(os.environ)
     environment.pop("NEARKIN_METRICS", None)  # two servers cannot share its port
     with ExitStack() as running:
@@ -66,7 +66,7 @@ def up(table: Table = "iris", ratings: Ratings = "movielens") -> None:
 
 def _has_gateway() -> bool:
     try:
-        extras.require("nearkin.gateway.command", "gateway")
+        extras.require("nearkin.cli.gateway", "gateway")
     except Unsupported:
         return False
     return True

@@ -1,7 +1,12 @@
 """The recommender's clients. Their methods are in `plans`."""
 
-from nearkin.client import AsyncClient, Client, awaitable, blocking
+from pathlib import Path
+from typing import Self
+
+from nearkin.client import AsyncClient, Client, Trainer, awaitable, blocking
+from nearkin.plugins import plugin
 from nearkin.recommender import plans
+from nearkin.recommender.options import RecommenderOptions
 from nearkin.v1.recommender_pb2 import DESCRIPTOR
 
 SERVICE = DESCRIPTOR.services_by_name["RecommenderService"]
@@ -16,6 +21,13 @@ class Recommender(Client):
     """
 
     service, descriptor = "recommender", SERVICE
+
+    train = Trainer(RecommenderOptions)
+
+    @classmethod
+    def load(cls, folder: str | Path, *, store: str | None = None) -> Self:
+        """The model in `folder`, answering in this process. It needs the 'server' extra."""
+        return cls._in_process(plugin("recommender").load(Path(folder), store=store))
 
     recommend = blocking(plans.recommend)
     recommend_batch = blocking(plans.recommend_batch)

@@ -4,15 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import typer
-
 from nearkin.logs import LogFormat
+from nearkin.options import Option
 
 
-def option(name: str, help: str, metavar: str | None = None, **settings: Any) -> Any:
+def option(name: str, help: str, metavar: str | None = None, **settings: Any) -> Option:
     """The option --some-name, which the variable NEARKIN_SOME_NAME also sets."""
     variable = "NEARKIN_" + name.upper().replace("-", "_")
-    return typer.Option(f"--{name}", help=help, metavar=metavar, envvar=variable, **settings)
+    return Option(help, metavar, flag=f"--{name}", envvar=variable, **settings)
 
 
 @dataclass(frozen=True)
@@ -56,4 +55,4 @@ class ServerOptions:
     log_level: Annotated[
         Literal["info", "warning", "error"], option("log-level", "The least that is logged.")
     ] = "info"
-    parent: Annotated[int | None, typer.Option(hidden=True)] = None  # stop when this process ends
+    parent: Annotated[int | None, Option("Stop when this process ends.", hidden=True)] = None

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from nearkin.addresses import DEFAULT_ADDRESSES, Address
-from nearkin.cli.output import say
 from nearkin.errors import NearkinError, Unavailable
 from nearkin.logs import log, start_logging
 from nearkin.stopping import StopRequest
@@ -23,10 +22,12 @@ from nearkin_common.serving.worker import GRACE_SECONDS, run_worker
 _RESTART_SECONDS = 1.0  # the least time between two starts of a worker
 
 
-def serve(kind: str, create: Callable[[], Service], options: ServerOptions) -> None:
+def serve(
+    kind: str, create: Callable[[], Service], options: ServerOptions, say: Callable[[str], None]
+) -> None:
     """Serve until SIGTERM or Ctrl-C. `create` may train, so the options are checked first.
 
-    Once calls are answered, one line on stdout says so and ends with the address.
+    Once calls are answered, `say` gets one line that ends with the address.
     """
     address = Address.parse(options.listen or DEFAULT_ADDRESSES[kind])
     check_access(address, options)

@@ -47,8 +47,9 @@ def run_worker(
         metrics = Metrics() if options.metrics else NoMetrics()
         wrap: Callable[[str, Behavior], Behavior] = lambda path, behavior: behavior  # noqa: E731
         if options.traces:
-            module = extras.require("nearkin_common.serving.tracing", "tracing")
-            wrap = cleanup.enter_context(module.tracing(service.kind, options.traces))
+            with extras.needing("tracing"):
+                from nearkin_common.serving.tracing import tracing
+            wrap = cleanup.enter_context(tracing(service.kind, options.traces))
         router = Router(service, Tokens(options), options.max_calls, metrics.recorder, wrap)
         reloader = Reloader(service, router, metrics)
         reloader.start()

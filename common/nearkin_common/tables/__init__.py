@@ -1,4 +1,4 @@
-"""The one reader of users' tables, and the one CSV writer.
+"""The one reader of users' tables.
 
     files -> delimited | sheets | typed -> layout -> Table -> numbers, times
 
@@ -8,14 +8,13 @@ The reader is imported on first use, so that `ReadOptions` and `missing` stay ch
 import importlib
 from typing import TYPE_CHECKING
 
-from nearkin.cli.reading import ReadOptions
-from nearkin_common.tables.writer import write_csv
+from nearkin.options import ReadOptions
 
 if TYPE_CHECKING:
     from nearkin_common.tables.reader import read_table
     from nearkin_common.tables.table import Table
 
-__all__ = ["ReadOptions", "Table", "read_table", "write_csv"]
+__all__ = ["ReadOptions", "Table", "read_table"]
 
 
 def __getattr__(name: str) -> object:

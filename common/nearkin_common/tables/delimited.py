@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from nearkin.cli.reading import ReadOptions
 from nearkin.errors import InvalidInput
+from nearkin.options import ReadOptions
 from nearkin_common.tables import limits
 from nearkin_common.tables.dialect import Dialect, find_dialect
 from nearkin_common.tables.grid import Grid, misfit_error, to_table

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.cli.reading import ReadOptions
 from nearkin.errors import InvalidInput, quoted
+from nearkin.options import ReadOptions
 from nearkin_common.tables.layout import Layout, Row, filled, is_value
 from nearkin_common.tables.missing import is_missing
 from nearkin_common.tables.table import Table, counted

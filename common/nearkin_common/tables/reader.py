@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nearkin.cli.reading import ReadOptions
 from nearkin.errors import InvalidInput, listed
-from nearkin_common.progress import progress
+from nearkin.options import ReadOptions
+from nearkin.progress import progress
 from nearkin_common.tables import files, limits
 from nearkin_common.tables.delimited import read_delimited
 from nearkin_common.tables.numbers import MARKS

@@ -13,8 +13,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from nearkin.cli.reading import ReadOptions
 from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.options import ReadOptions
 from nearkin_common.tables import limits
 from nearkin_common.tables.grid import Grid, to_table
 from nearkin_common.tables.layout import SAMPLE_ROWS, find_layout

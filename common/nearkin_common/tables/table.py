@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.cli.reading import ReadOptions
 from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.options import ReadOptions
 from nearkin_common.tables.layout import key
 from nearkin_common.tables.numbers import (
     MARKS,

@@ -5,8 +5,8 @@ from typing import IO, TYPE_CHECKING
 import pyarrow as pa
 from pyarrow import parquet
 
-from nearkin.cli.reading import ReadOptions
 from nearkin.errors import InvalidInput
+from nearkin.options import ReadOptions
 from nearkin_common.tables import limits
 from nearkin_common.tables.table import Table
 

@@ -14,7 +14,8 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from nearkin.errors import InvalidInput
-from nearkin_common.progress import progress
+from nearkin.progress import progress
+from nearkin.recommender.options import Feedback, FitOptions
 from nearkin_recommender.distributed.blocks import ClusterBlocks
 from nearkin_recommender.distributed.cluster import Cluster, Held
 from nearkin_recommender.distributed.parts import HeldParts, ReadPart
@@ -24,7 +25,6 @@ from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.live.changes import Changes
 from nearkin_recommender.live.folding import fold_rows
 from nearkin_recommender.model.histories import Histories
-from nearkin_recommender.ratings import Feedback
 from nearkin_recommender.sources.assemble import (
     Item,
     Rows,
@@ -34,7 +34,6 @@ from nearkin_recommender.sources.assemble import (
     recoded,
     tidied,
 )
-from nearkin_recommender.sources.options import SourceOptions
 from nearkin_recommender.sources.rows import UNDATED, dated
 from nearkin_recommender.sources.survey import Findings, Source, survey
 
@@ -57,7 +56,7 @@ class _Block(NamedTuple):
 
 
 def read_dataset(
-    cluster: Cluster, source: Source, options: SourceOptions, changes: Changes
+    cluster: Cluster, source: Source, options: FitOptions, changes: Changes
 ) -> tuple[Dataset, list[str]]:
     """What `load_ratings` and `fold_in` give, but in blocks on the workers."""
     parts = HeldParts(cluster, options)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.errors import NotFound
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.distributed.cluster import Cluster, Held
 from nearkin_recommender.distributed.ranges import Sample
 from nearkin_recommender.distributed.shipping import Packed
 from nearkin_recommender.sources.assemble import Rows
-from nearkin_recommender.sources.options import SourceOptions
 from nearkin_recommender.sources.parts import Part, Survey, read_part
 from nearkin_recommender.sources.roles import Roles
 
@@ -32,7 +32,7 @@ class HeldParts:
     """The parts that have been read, in order."""
 
     cluster: Cluster
-    options: SourceOptions
+    options: FitOptions
     held: list[Held] = field(default_factory=list)  # a ReadPart each
     samples: list[Sample] = field(default_factory=list)
 
@@ -58,7 +58,7 @@ class HeldParts:
 
 
 def _read_file(
-    path: Path, size: int, part: Part, options: SourceOptions, roles: Roles | None
+    path: Path, size: int, part: Part, options: FitOptions, roles: Roles | None
 ) -> ReadPart:
     if not path.is_file() or path.stat().st_size != size:
         raise NotFound(
@@ -69,6 +69,6 @@ def _read_file(
     return _read(replace(part, data=path), options, roles)
 
 
-def _read(part: Part, options: SourceOptions, roles: Roles | None) -> ReadPart:
+def _read(part: Part, options: FitOptions, roles: Roles | None) -> ReadPart:
     rows, survey = read_part(part, options, roles) or (_NO_ROWS, None)
     return ReadPart(Packed.of(rows), survey, Sample.of(rows))

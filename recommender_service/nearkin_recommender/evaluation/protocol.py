@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.answers.recommender import Recommender
 from nearkin_recommender.answers.rules import Rules
 from nearkin_recommender.fitting.blocks import Dataset, LocalBlocks
@@ -18,7 +19,6 @@ from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.model import Model
 from nearkin_recommender.model.ranker import LATER, Ranker, rank_unseen
 from nearkin_recommender.model.table import Table
-from nearkin_recommender.options import Method, TrainingOptions
 
 SAME_VISIT, RETURNING, CALENDAR, RANDOM = "same visit", "returning", "calendar", "random"
 POPULARITY, RECENT_POPULARITY = "popularity", "recent popularity"
@@ -47,13 +47,13 @@ def named_splits(dataset: Dataset) -> Iterator[tuple[str, Split]]:
         yield CALENDAR, splits.calendar(histories, date)
 
 
-def fit_on(dataset: Dataset, split: Split, options: TrainingOptions) -> Model:
+def fit_on(dataset: Dataset, split: Split, options: FitOptions) -> Model:
     """The model that `train` would make of the training part, choice of settings included."""
     return fit(replace(dataset, blocks=LocalBlocks([split.train])), options)
 
 
 def compare(
-    dataset: Dataset, split: Split, judge: Judge, options: TrainingOptions
+    dataset: Dataset, split: Split, judge: Judge, options: FitOptions
 ) -> tuple[dict[str, Outcome], Model]:
     """The outcomes of the method and then of the baselines, by name; and the method's model."""
     known = np.count_nonzero(np.bincount(split.train.items))
@@ -73,9 +73,9 @@ def compare(
 
     model = fit_on(dataset, split, options)
     outcomes = {str(options.method): served(model)}
-    if options.method != Method.COSINE:
-        textbook = TrainingOptions(Method.COSINE, liked=options.liked)
-        outcomes[str(Method.COSINE)] = served(fit_on(dataset, split, textbook))
+    if options.method != "cosine":
+        textbook = FitOptions(method="cosine", liked=options.liked)
+        outcomes["cosine"] = served(fit_on(dataset, split, textbook))
 
     train, size = split.train, len(dataset.item_ids)
     counts = np.bincount(train.items, minlength=size)

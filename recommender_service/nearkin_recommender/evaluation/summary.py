@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from nearkin.errors import InvalidInput
-from nearkin_common.progress import progress
+from nearkin.progress import progress
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.evaluation.protocol import Outcome, compare, named_splits, training_mse
 from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.fitting.fit import fit
 from nearkin_recommender.fitting.statistics import fit_scale
 from nearkin_recommender.holdout.metrics import Judge
 from nearkin_recommender.model.arrays import Doubles
-from nearkin_recommender.options import Method, TrainingOptions
 
 _RESAMPLES = 1_000
 
@@ -58,7 +58,7 @@ class Evaluation:
     training_mse: float | None  # the cosine method's, on the ratings it was trained on
 
 
-def evaluate(dataset: Dataset, options: TrainingOptions) -> Evaluation:
+def evaluate(dataset: Dataset, options: FitOptions) -> Evaluation:
     scale = fit_scale(dataset.blocks, dataset.feedback, options.liked)
     outcomes, settings, names = defaultdict(list), defaultdict(list), []
     with progress("Evaluating", 5 if dataset.timed else 1) as advance:
@@ -71,7 +71,7 @@ def evaluate(dataset: Dataset, options: TrainingOptions) -> Evaluation:
                 settings[name].append(model.parameters)
                 del model
             advance(1)
-    textbook = options.method == Method.COSINE and scale.is_rated
+    textbook = options.method == "cosine" and scale.is_rated
     if not outcomes and not textbook:
         raise InvalidInput(
             f"{dataset.source} is too small to evaluate: it needs users with five or more ratings, "

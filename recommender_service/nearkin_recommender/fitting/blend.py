@@ -6,7 +6,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 from scipy.sparse import diags_array
 
-from nearkin_common.progress import progress
+from nearkin.progress import progress
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.neighbors import SIMILAR_KEPT, Cosines
 from nearkin_recommender.fitting.sequence import fit_sequence
@@ -34,7 +34,7 @@ _RARE, _RARE_SOURCES = 10, 20  # an item with fewer ratings is pointed to by so 
 
 @dataclass(frozen=True)
 class Settings:
-    """See TrainingOptions. These defaults are where tuning starts."""
+    """See FitOptions. These defaults are where tuning starts."""
 
     ridge: float = 100.0
     ridge_slope: float = 0.5

@@ -9,8 +9,9 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.recommender.options import Feedback
 from nearkin_recommender.model.histories import Histories
-from nearkin_recommender.ratings import Feedback, Ratings
+from nearkin_recommender.ratings import Ratings
 
 Block = TypeVar("Block", covariant=True)
 Result = TypeVar("Result")

@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from nearkin_common.progress import progress
+from nearkin.progress import progress
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.fitting.blend import Blend, Settings
 from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.fitting.cosine import fit_cosine
@@ -17,25 +18,24 @@ from nearkin_recommender.model.catalog import Catalog
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.model import Model
 from nearkin_recommender.model.ranker import LATER, Lists, Ranker, rank_unseen
-from nearkin_recommender.options import Method, TrainingOptions
 
 MATRIX_WIDTH = 50  # items for each user in the prediction matrix
 
 
-def fit(dataset: Dataset, options: TrainingOptions) -> Model:
+def fit(dataset: Dataset, options: FitOptions) -> Model:
     scale = fit_scale(dataset.blocks, dataset.feedback, options.liked)
     blocks, order, counts = by_popularity(dataset.blocks, len(dataset.item_ids))
     neighbors = options.neighbor_count()
     parameters: dict[str, object] = {"method": str(options.method), "neighbors": neighbors or "all"}
     predictor, figures = None, dict[str, float]()
-    if options.method == Method.COSINE or neighbors is None:
+    if options.method == "cosine" or neighbors is None:
         popularity = fit_trend(blocks, counts, scale, None).popularity
         ranker, similar = fit_cosine(blocks, counts, popularity, neighbors)
     else:
-        settings = Settings(**options.pinned())
+        settings = Settings(**options.fixed_settings())
         if options.tune:
             settings, figures = tune(
-                blocks, counts, scale, dataset.timed, neighbors, options.pinned()
+                blocks, counts, scale, dataset.timed, neighbors, options.fixed_settings()
             )
         parameters |= settings.described(dataset.timed, scale.is_rated)
         blend = Blend(blocks, counts, scale, dataset.timed, neighbors)

@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from nearkin.progress import progress
 from nearkin_common.kernels import in_parallel, kernel
-from nearkin_common.progress import progress
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.sparse import (
     Matrix,

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from nearkin.errors import InvalidInput
+from nearkin.recommender.options import Feedback
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.model.arrays import Doubles, Ints, Longs
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.scale import Scale, as_written
-from nearkin_recommender.ratings import Feedback
 
 _USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)
 _FEW_RATINGS = 1000  # too few to be sure that they reach the ends of their scale
@@ -34,11 +34,11 @@ def fit_scale(blocks: Blocks[Histories], feedback: Feedback, liked: float | None
     mean = total / count
     squares = blocks.sum(lambda block: float(np.square(block.values - np.float64(mean)).sum()))
     low, high = as_written(min(ends)), as_written(max(ends))
-    if feedback is Feedback.RATINGS and count < _FEW_RATINGS and low >= 0:
+    if feedback == "ratings" and count < _FEW_RATINGS and low >= 0:
         high = next((top for top in _USUAL_TOPS if 0.8 * top <= high <= top), high)
         low = min(low, 1.0 if high > 1 else 0.0)
 
-    if liked is None and feedback is Feedback.RATINGS:
+    if liked is None and feedback == "ratings":
         from_zero = 0 <= low <= high / 5
         liked = round(0.8 * high if from_zero else low + 0.75 * (high - low), 9)
     elif liked is None:

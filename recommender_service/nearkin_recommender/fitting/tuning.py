@@ -11,7 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nearkin_common.progress import progress
+from nearkin.progress import progress
 from nearkin_recommender.fitting.blend import Blend, Settings
 from nearkin_recommender.fitting.blocks import Blocks, LocalBlocks
 from nearkin_recommender.fitting.predictor import fit_predictor

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from nearkin_recommender.live.changes import Changes, UserChanges
 from nearkin_recommender.live.location import stored_changes
 from nearkin_recommender.ratings import Ratings

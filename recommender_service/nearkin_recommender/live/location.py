@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nearkin.errors import Unavailable
-from nearkin_common.models import ModelFolder
+from nearkin_common.registry import ModelFolder
 from nearkin_recommender.live.changes import Changes
 
 if TYPE_CHECKING:

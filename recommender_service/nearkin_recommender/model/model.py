@@ -7,14 +7,13 @@ from typing import Any, Self, get_type_hints
 
 import numpy as np
 
-from nearkin_common.models import Contents
+from nearkin_common.registry import Contents
 from nearkin_recommender.model.catalog import Catalog
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.predictor import Predictor
 from nearkin_recommender.model.ranker import Lists, Ranker
 from nearkin_recommender.model.scale import Scale
 from nearkin_recommender.model.table import Table
-from nearkin_recommender.ratings import Feedback
 
 _PARTS = {
     "histories": Histories,
@@ -71,7 +70,7 @@ class Model:
             source=contents.source,
             parameters=contents.parameters,
             evaluation=contents.evaluation,
-            scale=Scale(**scale | {"feedback": Feedback(scale["feedback"])}),
+            scale=Scale(**scale),
             catalog=Catalog(
                 texts["item-ids"],
                 texts["item-titles"],

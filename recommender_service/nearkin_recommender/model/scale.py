@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.errors import InvalidInput
+from nearkin.recommender.options import Feedback
 from nearkin_common.kernels import kernel
 from nearkin_recommender.model.arrays import Floats
-from nearkin_recommender.ratings import Feedback
 
 MAX_COUNT = 1e15
 
@@ -35,7 +35,7 @@ class Scale:
 
     @property
     def is_rated(self) -> bool:
-        return self.feedback is Feedback.RATINGS
+        return self.feedback == "ratings"
 
     @property
     def liking(self) -> Liking:
@@ -58,7 +58,7 @@ class Scale:
                 f"a count must be above 0 and at most {MAX_COUNT:g}, not {value:g}",
                 reason="OUT_OF_RANGE",
             )
-        return 1.0 if self.feedback is Feedback.CLICKS else value
+        return 1.0 if self.feedback == "clicks" else value
 
 
 def as_written(value: float) -> float:

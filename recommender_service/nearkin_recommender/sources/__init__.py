@@ -8,12 +8,10 @@ The loader is imported on first use, so that `options` and `assemble` need no ta
 import importlib
 from typing import TYPE_CHECKING
 
-from nearkin_recommender.sources.options import SourceOptions
-
 if TYPE_CHECKING:
     from nearkin_recommender.sources.load import load_ratings
 
-__all__ = ["SourceOptions", "load_ratings"]
+__all__ = ["load_ratings"]
 
 
 def __getattr__(name: str) -> object:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin_recommender.ratings import Feedback, Ratings
+from nearkin.recommender.options import Feedback
+from nearkin_recommender.ratings import Ratings
 
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 
@@ -93,15 +94,15 @@ def tidied(
         gone[why] = len(rows.values) - len(kept.values)
         return kept
 
-    if feedback is Feedback.CLICKS:
+    if feedback == "clicks":
         rows = counted(rows.take(rows.values > 0), "rows skipped for a value of 0 or less")
         rows = replace(rows, values=np.ones_like(rows.values))
-    how = "counts add up" if feedback is Feedback.COUNTS else "the latest stands"
+    how = "counts add up" if feedback == "counts" else "the latest stands"
     rows = counted(
-        _merged(_sorted(rows, ()), add=feedback is Feedback.COUNTS),
+        _merged(_sorted(rows, ()), add=feedback == "counts"),
         f"rows merged with another of the same user and item ({how})",
     )
-    if feedback is Feedback.COUNTS:  # after merging, so that a return cancels a purchase
+    if feedback == "counts":  # after merging, so that a return cancels a purchase
         rows = counted(rows.take(rows.values > 0), "pairs skipped for a value of 0 or less")
     return _sorted(rows, more_items), gone
 

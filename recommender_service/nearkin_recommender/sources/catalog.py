@@ -8,11 +8,11 @@ from itertools import compress
 import numpy as np
 
 from nearkin.errors import InvalidInput, listed
+from nearkin.recommender.options import FitOptions
 from nearkin_common.tables import ReadOptions, Table, read_table
 from nearkin_common.tables.files import File
 from nearkin_recommender.sources import names
 from nearkin_recommender.sources.assemble import Item
-from nearkin_recommender.sources.options import SourceOptions
 from nearkin_recommender.sources.roles import Roles
 from nearkin_recommender.sources.rows import ids_of
 
@@ -26,7 +26,7 @@ _FLAGGED_WIDTH = 24
 _NO_GENRES = "(no genres listed)"
 
 
-def _read_catalog(file: File, item_name: str, options: SourceOptions) -> tuple[Catalog, list[str]]:
+def _read_catalog(file: File, item_name: str, options: FitOptions) -> tuple[Catalog, list[str]]:
     """The items of a file whose ids are in the column `item_name`, a usual one, or the first."""
     usual = [*names.TITLE, "name"]
     table = read_table(
@@ -69,7 +69,7 @@ def catalog_within(table: Table, roles: Roles) -> Catalog:
 
 
 def matching_catalog(
-    file: File, item_name: str, item_ids: Collection[str], options: SourceOptions
+    file: File, item_name: str, item_ids: Collection[str], options: FitOptions
 ) -> tuple[Catalog, list[str]]:
     """The catalog in `file`, if its ids are those of the ratings."""
     catalog, notes = _read_catalog(file, item_name, options)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput, quoted
+from nearkin.recommender.options import Feedback
 from nearkin_common.tables.layout import key
 from nearkin_common.tables.table import Table
-from nearkin_recommender.ratings import Feedback
 from nearkin_recommender.sources import names
 
 _USUAL_TOP, _HIGHEST_TOP = 10, 100  # of rating scales
@@ -73,17 +73,17 @@ def _step(count: int) -> int:
 
 def decide_feedback(source: str, spread: Spread | None, given: Feedback | None) -> Feedback:
     """What the values mean; with none, the rows are clicks."""
-    if spread is None and given is Feedback.RATINGS:
+    if spread is None and given == "ratings":
         raise InvalidInput(f"{source} has no column of ratings; give --value-column")
     if given or spread is None:
-        return given or Feedback.CLICKS
+        return given or "clicks"
     name, low, high, sample = spread.name, spread.low, spread.high, spread.sample
     if names.ends_in(name, names.COUNT):
-        return Feedback.COUNTS
+        return "counts"
     if not spread.count or low == high == 1:
-        return Feedback.CLICKS
+        return "clicks"
     if key(name) in names.CLICK and high == 1:
-        return Feedback.CLICKS
+        return "clicks"
 
     median, bulk = np.quantile(np.abs(sample), [0.5, 0.99], method="lower")
     is_whole = low >= 0 and bool((sample % 1 == 0).all())
@@ -92,7 +92,7 @@ def decide_feedback(source: str, spread: Spread | None, given: Feedback | None) 
     long_tail = low >= 0 and high > _USUAL_TOP and 5 * median <= high
     is_named = names.ends_in(name, (*names.RATING, *names.LIKE))
     if long_tail and not is_named and (mostly_ones or bulk > _USUAL_TOP):
-        return Feedback.COUNTS
+        return "counts"
     if bulk <= _USUAL_TOP and max(high, -low) > max(2 * bulk, _USUAL_TOP):
         value, place = spread.farthest
         raise InvalidInput(
@@ -102,7 +102,7 @@ def decide_feedback(source: str, spread: Spread | None, given: Feedback | None) 
         )
     is_scale = high <= _HIGHEST_TOP and not long_tail and not mostly_ones
     if is_scale or (is_named and not (long_tail and high > _HIGHEST_TOP)):
-        return Feedback.RATINGS
+        return "ratings"
     raise InvalidInput(
         f"{source}: cannot tell what the values of {quoted(name)} are (they run "
         f"from {low:g} to {high:g}, with a median of {median:g}); "

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nearkin.errors import NotFound
+from nearkin.recommender.options import FitOptions
 from nearkin_recommender.ratings import Ratings
 from nearkin_recommender.sources import named
 from nearkin_recommender.sources.assemble import Rows, assemble
 from nearkin_recommender.sources.folders import located
-from nearkin_recommender.sources.options import SourceOptions
 from nearkin_recommender.sources.parts import Part, Survey, read_part
 from nearkin_recommender.sources.roles import Roles
 from nearkin_recommender.sources.rows import dated
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def load_ratings(
     data: "str | Path | pd.DataFrame",
-    options: SourceOptions = SourceOptions(),  # noqa: B008
+    options: FitOptions = FitOptions(),  # noqa: B008
 ) -> tuple[Ratings, list[str]]:
     """The ratings of a data set's name, a file, folder or archive, or a DataFrame; and what was
     decided on the way, for printing.
@@ -46,7 +46,7 @@ def load_ratings(
 
 
 @contextmanager
-def opened(data: "str | Path | pd.DataFrame", options: SourceOptions) -> Iterator[Source]:
+def opened(data: "str | Path | pd.DataFrame", options: FitOptions) -> Iterator[Source]:
     """The parts that `data` stands for. A file or folder that exists wins over a name."""
     if not isinstance(data, str | Path):
         yield Source("", [Part(data)])

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from nearkin.errors import Unavailable
 from nearkin.extras import require
+from nearkin.progress import progress
 from nearkin_common.home import home
-from nearkin_common.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd

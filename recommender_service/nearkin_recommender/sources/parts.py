@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Self
 import pyarrow as pa
 
 from nearkin.errors import InvalidInput
+from nearkin.recommender.options import FitOptions
 from nearkin_common.tables import Table, read_table
 from nearkin_common.tables.files import File
 from nearkin_recommender.sources import names
 from nearkin_recommender.sources.assemble import Rows
 from nearkin_recommender.sources.catalog import Catalog, catalog_within, with_titles
 from nearkin_recommender.sources.feedback import Spread
-from nearkin_recommender.sources.options import SourceOptions
 from nearkin_recommender.sources.roles import Roles, check_folder_names, decide_roles
 from nearkin_recommender.sources.rows import Gaps, apply_roles
 
@@ -56,9 +56,7 @@ class Survey:
             self.catalog.setdefault(item_id, item)
 
 
-def read_part(
-    part: Part, options: SourceOptions, roles: Roles | None
-) -> tuple[Rows, Survey] | None:
+def read_part(part: Part, options: FitOptions, roles: Roles | None) -> tuple[Rows, Survey] | None:
     """The rows of `part`, or None for an empty one in a folder. The first decides the `roles`."""
     table = _table(part, options)
     if table is None:
@@ -81,7 +79,7 @@ def read_part(
     return rows, survey
 
 
-def _decide(table: Table, part: Part, options: SourceOptions) -> Roles:
+def _decide(table: Table, part: Part, options: FitOptions) -> Roles:
     roles = decide_roles(table, options)
     check_folder_names(roles, part.name, options)
     if options.items:
@@ -89,7 +87,7 @@ def _decide(table: Table, part: Part, options: SourceOptions) -> Roles:
     return with_titles(table, roles, None if part.has_items_file else options.title_column)
 
 
-def _table(part: Part, options: SourceOptions) -> Table | None:
+def _table(part: Part, options: FitOptions) -> Table | None:
     """The part's table. It and its errors go by the part's path, as names recur in partitions."""
     expected = [*names.USER, *names.ITEM, *names.VALUE, *names.TIME]
     try:

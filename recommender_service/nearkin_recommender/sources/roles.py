@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.recommender.options import Feedback, FitOptions
 from nearkin_common.tables.layout import key
 from nearkin_common.tables.table import Table
-from nearkin_recommender.ratings import Feedback
 from nearkin_recommender.sources import names
 from nearkin_recommender.sources.feedback import is_yes_or_no
-from nearkin_recommender.sources.options import SourceOptions
 
 _USUAL = {"user": names.USER, "item": names.ITEM, "value": names.VALUE, "time": names.TIME}
 # Tried where no name fits whole, as for `movie_rating` or `InvoiceDate`.
@@ -43,7 +42,7 @@ class Roles:
     genres: int | None = None
 
     def describe(self, feedback: Feedback) -> str:
-        columns = {"users": self.user, "items": self.item, feedback.value: self.value}
+        columns = {"users": self.user, "items": self.item, feedback: self.value}
         parts = [
             f"{role} from {quoted(self.names[i]) if self.has_header else f'column {i + 1}'}"
             for role, i in (columns | {"times": self.time}).items()
@@ -72,7 +71,7 @@ class Roles:
         )
 
 
-def decide_roles(table: Table, options: SourceOptions) -> Roles:
+def decide_roles(table: Table, options: FitOptions) -> Roles:
     """Go by the options, then by the columns' names, then by the order user, item, value, time."""
     if len(table.names) < 2:
         raise InvalidInput(
@@ -93,7 +92,7 @@ def decide_roles(table: Table, options: SourceOptions) -> Roles:
     if "time" not in found and by_order:
         fourth = rest[1] if len(rest) == 2 and not table.has_header else None
         found["time"] = next((i for i in reversed(rest) if _holds_times(table, i)), fourth)
-    if "value" not in found and options.feedback is not Feedback.CLICKS:
+    if "value" not in found and options.feedback != "clicks":
         rest = [i for i in rest if i not in found.values()]
         if table.has_header:
             rest = [i for i in rest if table.is_numeric(i) or is_yes_or_no(table, i)]
@@ -105,7 +104,7 @@ def decide_roles(table: Table, options: SourceOptions) -> Roles:
     return Roles(table.source, table.names, table.has_header, user, item, value, time)
 
 
-def check_folder_names(roles: Roles, part: str, options: SourceOptions) -> None:
+def check_folder_names(roles: Roles, part: str, options: FitOptions) -> None:
     """Refuse a part such as `date=2024-01-31/0.parquet` if only its folder tells a role."""
     for name in re.findall(r"([^/=]+)=[^/]*/", part):
         for role in ("value", "time"):
@@ -118,7 +117,7 @@ def check_folder_names(roles: Roles, part: str, options: SourceOptions) -> None:
                 )
 
 
-def _given(table: Table, options: SourceOptions) -> Found:
+def _given(table: Table, options: FitOptions) -> Found:
     found: Found = {}
     for role in _USUAL:
         if (col := getattr(options, f"{role}_column")) is None:

@@ -6,13 +6,12 @@ from itertools import islice
 from pathlib import Path
 
 from nearkin.errors import InvalidInput
-from nearkin_common.progress import progress
+from nearkin.progress import progress
+from nearkin.recommender.options import Feedback, FitOptions
 from nearkin_common.tables.files import File
-from nearkin_recommender.ratings import Feedback
 from nearkin_recommender.sources import named
 from nearkin_recommender.sources.catalog import Catalog, matching_catalog
 from nearkin_recommender.sources.feedback import decide_feedback
-from nearkin_recommender.sources.options import SourceOptions
 from nearkin_recommender.sources.parts import Part, Survey
 from nearkin_recommender.sources.roles import Roles
 
@@ -50,7 +49,7 @@ class Findings:
         return [*self.on_layout, *self.on_gaps, *merges, *self.on_titles]
 
 
-def survey(source: Source, options: SourceOptions, read: Reader) -> Findings:
+def survey(source: Source, options: FitOptions, read: Reader) -> Findings:
     whole = _all_parts(source, read)
     roles, parts = whole.roles, len(source.parts)
     table = source.name if parts > 1 else roles.source
@@ -88,9 +87,7 @@ def _all_parts(source: Source, read: Reader) -> Survey:
     return whole
 
 
-def _catalog(
-    whole: Survey, beside: File | None, options: SourceOptions
-) -> tuple[Catalog, list[str]]:
+def _catalog(whole: Survey, beside: File | None, options: FitOptions) -> tuple[Catalog, list[str]]:
     item_name = whole.roles.names[whole.roles.item]
     if options.items:
         return matching_catalog(Path(options.items), item_name, whole.item_ids, options)

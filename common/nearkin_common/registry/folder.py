@@ -20,7 +20,7 @@ from typing import Any
 from filelock import FileLock
 
 from nearkin.errors import DamagedModel, InvalidInput, NotFound, quoted
-from nearkin_common.models.version import (
+from nearkin_common.registry.version import (
     Contents,
     Version,
     durable_file,

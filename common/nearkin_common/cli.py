@@ -7,7 +7,7 @@ import typer
 
 from nearkin.cli.output import JsonFlag, print_json, print_table, say
 from nearkin.errors import NearkinError
-from nearkin_common.models.folder import ModelFolder
+from nearkin_common.registry.folder import ModelFolder
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")]
 

@@ -2,25 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from nearkin.classifier.batch import Classifications
-from nearkin.cli.output import print_json, print_table, remark, say
+from nearkin.classifier.client import Classifier
+from nearkin.cli.output import print_json, print_table, say
 from nearkin.errors import InvalidInput
-from nearkin_classifier.files import read_rows
-from nearkin_common.progress import progress
-from nearkin_common.tables import ReadOptions, Table, write_csv
-
-if TYPE_CHECKING:
-    from nearkin import Classifier
+from nearkin.export import write_csv
+from nearkin.options import ReadOptions
+from nearkin.plugins import plugin
+from nearkin.progress import progress
 
 _STEP = 50_000  # rows between two moves of the progress bar
 
 
-def label_file(
-    classifier: "Classifier",
+def classify_file(
+    classifier: Classifier,
     file: Path,
     reading: ReadOptions,
     out: Path | None,
@@ -30,16 +29,16 @@ def label_file(
 ) -> None:
     if out and out.exists() and file.exists() and out.samefile(file):
         raise InvalidInput(f"--out would overwrite {file}; name another file")
-    info = classifier.info()
+    files = plugin("classifier")
     with progress("Reading"):
-        columns, table = read_rows(file, info.features, reading, info.classes)
-    for note in table.notes:
-        remark(note)
+        table = files.read_rows(file, classifier.info(), reading)
 
     def batches() -> Iterator[Classifications]:
         with progress("Classifying", len(table)) as advance:
             for start in range(0, len(table), _STEP):
-                part = {name: column[start : start + _STEP] for name, column in columns.items()}
+                part = {
+                    name: column[start : start + _STEP] for name, column in table.features.items()
+                }
                 answers = classifier.classify_batch(part, k=k, explain=explain)
                 advance(len(answers))
                 yield answers
@@ -55,7 +54,7 @@ def label_file(
     write_csv(
         out,
         [*table.names, *(_unused(name, table.names) for name in added)],
-        (given + row for given, row in zip(_as_written(table), rows, strict=True)),
+        (given + row for given, row in zip(table.cells(), rows, strict=True)),
     )
     if as_json:
         print_json({"rows": len(table), "file": out})
@@ -73,11 +72,6 @@ def _cells(answers: Classifications, explain: bool) -> Iterator[tuple[Any, ...]]
     if explain:
         columns.append([" ".join(str(n.row) for n in answer.neighbors) for answer in answers])
     return zip(*columns, strict=True)
-
-
-def _as_written(table: Table) -> Iterator[tuple[Any, ...]]:
-    columns = map(table.codes, range(len(table.names)))
-    return zip(*(np.array([*texts, ""], object)[codes] for codes, texts in columns), strict=True)
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

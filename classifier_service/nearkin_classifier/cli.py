@@ -1,4 +1,4 @@
-"""`nearkin train classifier` and `nearkin evaluate classifier`."""
+"""The commands `train`, `evaluate` and `serve classifier`. Each imports only what it needs."""
 
 import shlex
 from pathlib import Path
@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nearkin.classifier.options import ClassifierOptions
 from nearkin.cli.options import option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
-from nearkin_classifier.options import Pins, Roles
-from nearkin_common.tables import ReadOptions
+from nearkin_classifier.inference.options import InferenceOptions
+from nearkin_common.registry.own import folder_for
+from nearkin_common.service import Service
+from nearkin_common.serving import supervisor
+from nearkin_common.serving.options import ServerOptions, option
 
 if TYPE_CHECKING:
     from nearkin_classifier.evaluation import Evaluation
@@ -25,17 +29,14 @@ def train(
     data: Data = "iris",
     *,
     out: Annotated[Path, typer.Option(help="The model folder to write.", metavar="DIR")],
-    roles: Roles,
-    pins: Pins,
-    reading: ReadOptions,
+    options: ClassifierOptions,
     as_json: JsonFlag = False,
 ) -> None:
     """Fit a classifier to a labelled table, with the settings that suit it best."""
     from nearkin_classifier import training
     from nearkin_classifier.model import Settings
 
-    options = vars(roles) | vars(pins) | vars(reading)
-    version = training.train(data, out, notify=remark, **options)
+    version = training.train(data, out, options)
     parameters, figures = version.manifest["parameters"], version.manifest["evaluation"]
     details = version.manifest["details"]
     features = [feature["name"] for feature in details["features"]]
@@ -71,20 +72,19 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(help="Also write a page with charts.", metavar="FILE.html")
     ] = None,
-    roles: Roles,
-    pins: Pins,
-    reading: ReadOptions,
+    options: ClassifierOptions,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure accuracy on held-out rows, over random splits that each train on 66%."""
-    from nearkin_classifier import evaluation, training
+    from nearkin_classifier import evaluation
+    from nearkin_classifier.reading.dataset import load
 
     if report:
         from nearkin_classifier.report import write
         from nearkin_common.reports import check_report_path
 
         check_report_path(report)
-    dataset = training.read(data, notify=remark, **vars(roles), **vars(pins), **vars(reading))
+    dataset = load(data, options)
     result = evaluation.evaluate(dataset, splits, seed)
     if as_json:
         print_json(result.as_json())
@@ -126,3 +126,36 @@ def _print_evaluation(result: "Evaluation") -> None:
         ],
         "Confusion matrix: each label's answers, over all splits",
     )
+
+
+Model = Annotated[
+    str,
+    typer.Argument(
+        metavar="[DIR|DATA]", help="A model folder, or a table to train on.", envvar="NEARKIN_TABLE"
+    ),
+]
+HideRows = Annotated[bool, option("hide-rows", "Reveal no training rows: refuse to explain.")]
+
+
+@option_groups
+def serve(
+    model: Model = "iris",
+    *,
+    hide_rows: HideRows = False,
+    inference: InferenceOptions,
+    server: ServerOptions,
+) -> None:
+    """Serve a classifier over gRPC: Nearkin's own API, and the Open Inference Protocol."""
+
+    def train(out: Path) -> None:
+        from nearkin_classifier import training
+
+        training.train(model, out, ClassifierOptions())
+
+    def create() -> Service:
+        from nearkin_classifier.inference.service import InferenceService  # keeps --help quick
+
+        folder = folder_for("classifier", model, train)
+        return InferenceService(folder.path, inference, hide_rows=hide_rows)
+
+    supervisor.serve("classifier", create, server, say)

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from nearkin.errors import InvalidInput
-from nearkin_common.tables import write_csv
+from nearkin.export import write_csv
 
 
 def rows_of(path):

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from nearkin.cli.output import remark
+from nearkin.progress import note
 from nearkin_common.home import home
-from nearkin_common.models.folder import ModelFolder
+from nearkin_common.registry.folder import ModelFolder
 
 _STAMP = "source.json"
 
@@ -24,9 +24,9 @@ def folder_for(kind: str, data: str, train: Callable[[Path], object]) -> ModelFo
     folder = ModelFolder(home() / "models" / kind / name, kind)
     stamp, state = folder.path / _STAMP, json.dumps(_state(path))
     if folder.exists() and stamp.is_file() and stamp.read_text() == state:
-        remark(f"Using the {kind} trained on {data} in {folder.path}")
+        note(f"Using the {kind} trained on {data} in {folder.path}")
     else:
-        remark(f"Training the {kind} on {data} into {folder.path}")
+        note(f"Training the {kind} on {data} into {folder.path}")
         train(folder.path)
         stamp.write_text(state)
     return folder

@@ -1,0 +1,29 @@
+"""The classifier inside a client's process. Training's libraries are imported only when used."""
+
+from pathlib import Path
+
+from nearkin.classifier.options import ClassifierOptions
+from nearkin.classifier.results import ClassifierInfo
+from nearkin.options import ReadOptions
+from nearkin.plugins import ClassifierPlugin, Data, RowFile, Transport
+from nearkin_classifier.service import ClassifierService
+from nearkin_common.service import InProcess
+
+
+class Plugin(ClassifierPlugin):
+    def load(self, folder: Path, *, hide_rows: bool) -> Transport:
+        return InProcess(ClassifierService(folder, hide_rows=hide_rows))
+
+    def train(self, data: Data, folder: Path, options: ClassifierOptions) -> Transport:
+        from nearkin_classifier.training import train
+
+        train(data, folder, options)
+        return self.load(folder, hide_rows=False)
+
+    def read_rows(self, file: Path, model: ClassifierInfo, options: ReadOptions) -> RowFile:
+        from nearkin_classifier.files import QueryFile
+
+        return QueryFile(file, model, options)
+
+
+plugin = Plugin()

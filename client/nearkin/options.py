@@ -1,0 +1,59 @@
+"""Options are declared once, as dataclass fields. Python takes them as keywords, and the commands
+as flags."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from nearkin.errors import InvalidInput, quoted
+
+Options = TypeVar("Options")
+
+
+class Option(NamedTuple):
+    """How a field shows on the command line."""
+
+    help: str
+    metavar: str | None = None
+    panel: str | None = None  # the heading that --help lists it under
+    flag: str | None = None  # by default the field's name, with dashes
+    envvar: str | None = None
+    min: float | None = None
+    max: float | None = None
+    hidden: bool = False
+
+
+def from_keywords(kind: type[Options], keywords: Mapping[str, Any]) -> Options:
+    """The options `kind`, refusing a keyword that is none of its fields."""
+    names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    if unknown := keywords.keys() - names:
+        raise InvalidInput(f"there is no option {quoted(min(unknown))}")
+    return kind(**keywords)
+
+
+def file_option(help: str, metavar: str | None = None, flag: str | None = None) -> Option:
+    return Option(help, metavar, "Reading the file", flag)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a table. What is left as None is decided from the file."""
+
+    separator: Annotated[
+        str | None, file_option("What separates the cells: any text, 'tab' or 'space'.")
+    ] = None
+    header: Annotated[
+        bool | None,
+        file_option("Whether the first row names the columns.", flag="--header/--no-header"),
+    ] = None
+    skip: Annotated[int | None, file_option("How many lines stand above the table.", "N")] = None
+    decimal: Annotated[str | None, file_option("The decimal mark: '.' or ','.", "MARK")] = None
+    date_format: Annotated[
+        str | None, file_option("How dates are written, such as %d/%m/%Y.", "FORMAT")
+    ] = None
+    encoding: Annotated[
+        str | None, file_option("The encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
+    ] = None
+    sheet: Annotated[
+        str | None, file_option("The sheet of a workbook, or the file in a zip archive.", "NAME")
+    ] = None

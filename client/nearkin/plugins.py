@@ -1,0 +1,72 @@
+"""What the client asks of a service in its own process. Each service registers its plugin as an
+entry point, so the client neither imports it nor knows where it lies."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, overload
+
+from google.protobuf.message import Message
+
+from nearkin.classifier.options import ClassifierOptions
+from nearkin.classifier.results import ClassifierInfo
+from nearkin.extras import needing
+from nearkin.options import ReadOptions
+from nearkin.recommender.options import RecommenderOptions
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+Data: TypeAlias = "str | Path | DataFrame"  # a data set's name, a file or folder, or the table
+Options = TypeVar("Options", contravariant=True)
+
+
+class Transport(Protocol):
+    """Takes a request to a service, over gRPC or in this process, and brings the reply."""
+
+    def send(self, request: Message) -> Any: ...
+    def close(self) -> None: ...
+
+
+class Plugin(Protocol[Options]):
+    def train(self, data: Data, folder: Path, options: Options) -> Transport:
+        """Add a version to the model folder, and load it."""
+
+
+class RowFile(Protocol):
+    """A file of rows to classify."""
+
+    @property
+    def features(self) -> Mapping[str, Any]:
+        """Each feature's column, as `classify_batch` takes it."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The names of all its columns."""
+
+    def cells(self) -> Iterator[tuple[str, ...]]:
+        """Its rows, as they are written."""
+
+    def __len__(self) -> int: ...
+
+
+class ClassifierPlugin(Plugin[ClassifierOptions], Protocol):
+    def load(self, folder: Path, *, hide_rows: bool) -> Transport: ...
+    def read_rows(self, file: Path, model: ClassifierInfo, options: ReadOptions) -> RowFile: ...
+
+
+class RecommenderPlugin(Plugin[RecommenderOptions], Protocol):
+    def load(self, folder: Path, *, store: str | None) -> Transport: ...
+
+
+@overload
+def plugin(service: Literal["classifier"]) -> ClassifierPlugin: ...
+@overload
+def plugin(service: Literal["recommender"]) -> RecommenderPlugin: ...
+@overload
+def plugin(service: str) -> Plugin[Any]: ...
+def plugin(service: str) -> Any:
+    from importlib.metadata import distribution  # slow to import, and no query needs it
+
+    with needing("server"):
+        return distribution("nearkin").entry_points.select(group="nearkin.plugins")[service].load()

@@ -1,0 +1,143 @@
+"""The recommender's commands. Each imports only what it needs."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nearkin.cli.options import option_groups
+from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
+from nearkin.recommender.options import FitOptions, RecommenderOptions
+from nearkin_common.registry import ModelFolder
+from nearkin_common.registry.own import folder_for
+from nearkin_common.service import Service
+from nearkin_common.serving import supervisor
+from nearkin_common.serving.options import ServerOptions, option
+from nearkin_recommender.live import location
+
+Data = Annotated[
+    str, typer.Argument(help="A file of ratings, a folder or archive, or a data set's name.")
+]
+
+
+@option_groups
+def train(
+    data: Data = "movielens",
+    *,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to add a version to.")],
+    options: RecommenderOptions,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a recommender on ratings, counts or clicks."""
+    from nearkin_recommender import training
+
+    version = training.train(data, out, options)
+    manifest = version.manifest
+    if as_json:
+        facts = {name: manifest[name] for name in ("source", "parameters", "evaluation")}
+        print_json({"folder": out, "version": version.name, **facts})
+        return
+    figures = [(name, f"{value:.3f}") for name, value in manifest["evaluation"].items()]
+    title = f"Trained {version.name} on {manifest['source']} into {out}"
+    print_table(["setting", ">value"], [*manifest["parameters"].items(), *figures], title)
+    if figures:
+        say("The validation figures chose the settings; `nearkin evaluate` gives unbiased ones.")
+
+
+@option_groups
+def evaluate(
+    data: Data = "movielens",
+    *,
+    options: FitOptions,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with plots.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure a recommender on held-out ratings, beside popularity and the textbook method."""
+    from nearkin_common.reports import check_report_path
+    from nearkin_recommender import training
+    from nearkin_recommender.evaluation import summary, tables
+    from nearkin_recommender.evaluation.report import write
+    from nearkin_recommender.fitting.blocks import Dataset
+
+    if report:
+        check_report_path(report)
+    evaluation = summary.evaluate(Dataset.of(training.read(data, options)), options)
+    if as_json:
+        print_json(asdict(evaluation))
+    else:
+        for title, (first, *columns), rows in tables.tables(evaluation):
+            print_table([first, *(f">{column}" for column in columns)], rows, title)
+            say()
+        for note in tables.notes(evaluation):
+            say(note)
+    if report:
+        write(evaluation, report)
+        remark(f"Wrote {report}")
+
+
+Model = Annotated[
+    str,
+    typer.Argument(
+        metavar="[DIR|DATA]",
+        help="A model folder, or ratings to train on.",
+        envvar="NEARKIN_RATINGS",
+    ),
+]
+StoreUrl = Annotated[
+    str | None,
+    option("store", "The database of live ratings. Default: a file in the model folder.", "URL"),
+]
+
+
+@option_groups
+def serve(model: Model = "movielens", *, store: StoreUrl = None, server: ServerOptions) -> None:
+    """Serve recommendations over gRPC, and take live ratings."""
+
+    def train(out: Path) -> None:
+        from nearkin_recommender import training
+
+        training.train(model, out, RecommenderOptions(store=store))
+
+    def create() -> Service:
+        from nearkin_recommender.service import RecommenderService  # keeps --help quick
+
+        return RecommenderService(folder_for("recommender", model, train).path, store=store)
+
+    supervisor.serve("recommender", create, server, say)
+
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A recommender's model folder.")]
+Url = Annotated[str, typer.Argument(metavar="URL", help="sqlite:///FILE or postgresql://…")]
+
+
+def move(
+    folder: Folder,
+    url: Url,
+    source: Annotated[
+        str | None,
+        typer.Option("--from", metavar="URL", help="The present store, if it needs a password."),
+    ] = None,
+) -> None:
+    """Copy a model's live ratings into an unused database, which becomes its store.
+
+    Stop the model's servers first. The old store is left as it was.
+    """
+    model = ModelFolder(folder, "recommender")
+    model.current()
+    with location.opened(model, source) as old, location.opened(model, url) as new:
+        changes = old.since(0)
+        new.fill(changes)
+        location.remember(model, new)
+    say(f"Copied {len(changes):,} changes to {new.database}. You can now delete {old.database}.")
+
+
+def adopt(folder: Folder, url: Url) -> None:
+    """Hand another model's store, with its live ratings, to this model."""
+    model = ModelFolder(folder, "recommender")
+    model.current()
+    with location.opened(model, url, adopt=True) as store:
+        location.remember(model, store)
+    say(f"{store.database} is now the store of {folder}.")

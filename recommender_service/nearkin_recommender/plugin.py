@@ -1,0 +1,22 @@
+"""The recommender inside a client's process. Training's libraries are imported only when used."""
+
+from pathlib import Path
+
+from nearkin.plugins import Data, RecommenderPlugin, Transport
+from nearkin.recommender.options import RecommenderOptions
+from nearkin_common.service import InProcess
+from nearkin_recommender.service import RecommenderService
+
+
+class Plugin(RecommenderPlugin):
+    def load(self, folder: Path, *, store: str | None) -> Transport:
+        return InProcess(RecommenderService(folder, store=store))
+
+    def train(self, data: Data, folder: Path, options: RecommenderOptions) -> Transport:
+        from nearkin_recommender.training import train
+
+        train(data, folder, options)
+        return self.load(folder, store=options.store)
+
+
+plugin = Plugin()
