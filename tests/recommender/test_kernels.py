@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from nearkin.recommender.options import FitOptions
+from nearkin_common.arrays import frozen
 from nearkin_recommender.answers.recommender import Recommender
 from nearkin_recommender.fitting.blocks import LocalBlocks
 from nearkin_recommender.fitting.fit import fit
@@ -18,7 +19,6 @@ from nearkin_recommender.fitting.sparse import as_matrix, as_table, like_rows, u
 from nearkin_recommender.fitting.statistics import by_popularity, fit_scale
 from nearkin_recommender.fitting.taste import Taste
 from nearkin_recommender.model import predictor
-from nearkin_recommender.model.arrays import frozen
 from nearkin_recommender.model.ranker import LATER, all_scores
 from nearkin_recommender.model.selection import best
 from tests.recommender.helpers import dataset, random_frame

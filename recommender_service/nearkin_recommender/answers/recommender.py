@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.errors import Unsupported
+from nearkin_common.arrays import Doubles, Flags, Floats, Ints
 from nearkin_recommender.answers.rules import Rules, diversified
 from nearkin_recommender.answers.users import Users
 from nearkin_recommender.live.changes import Changes
-from nearkin_recommender.model.arrays import Doubles, Flags, Floats, Ints
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.model import Model
 from nearkin_recommender.model.ranker import Lists, all_scores, contributions, rank

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin_recommender.model.arrays import Flags, Floats, Ints, Longs
+from nearkin_common.arrays import Flags, Floats, Ints, Longs
 from nearkin_recommender.model.catalog import Catalog
 from nearkin_recommender.model.table import Table
 

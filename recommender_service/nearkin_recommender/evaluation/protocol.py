@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.recommender.options import FitOptions
+from nearkin_common.arrays import Doubles, Ints
 from nearkin_recommender.answers.recommender import Recommender
 from nearkin_recommender.answers.rules import Rules
 from nearkin_recommender.fitting.blocks import Dataset, LocalBlocks
@@ -14,7 +15,6 @@ from nearkin_recommender.fitting.fit import fit
 from nearkin_recommender.holdout import splits
 from nearkin_recommender.holdout.metrics import TOP, Judge
 from nearkin_recommender.holdout.splits import Split
-from nearkin_recommender.model.arrays import Doubles, Ints
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.model import Model
 from nearkin_recommender.model.ranker import LATER, Ranker, rank_unseen

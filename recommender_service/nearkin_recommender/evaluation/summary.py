@@ -10,12 +10,12 @@ import numpy as np
 from nearkin.errors import InvalidInput
 from nearkin.progress import progress
 from nearkin.recommender.options import FitOptions
+from nearkin_common.arrays import Doubles
 from nearkin_recommender.evaluation.protocol import Outcome, compare, named_splits, training_mse
 from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.fitting.fit import fit
 from nearkin_recommender.fitting.statistics import fit_scale
 from nearkin_recommender.holdout.metrics import Judge
-from nearkin_recommender.model.arrays import Doubles
 
 _RESAMPLES = 1_000
 

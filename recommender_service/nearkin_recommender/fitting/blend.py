@@ -7,13 +7,13 @@ import numpy as np
 from scipy.sparse import diags_array
 
 from nearkin.progress import progress
+from nearkin_common.arrays import Longs, frozen
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.neighbors import SIMILAR_KEPT, Cosines
 from nearkin_recommender.fitting.sequence import fit_sequence
 from nearkin_recommender.fitting.sparse import as_matrix, as_table, leading, user_rows
 from nearkin_recommender.fitting.taste import Taste
 from nearkin_recommender.fitting.trend import Trend, fit_trend
-from nearkin_recommender.model.arrays import Longs, frozen
 from nearkin_recommender.model.histories import NO_TIME, Histories
 from nearkin_recommender.model.ranker import Ranker
 from nearkin_recommender.model.scale import Scale

@@ -4,11 +4,11 @@ by their cosines, with 0 for those unrated. An item is one of its own neighbours
 import numpy as np
 from scipy.sparse import diags_array
 
+from nearkin_common.arrays import Doubles, Floats, Longs
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.gram import Strip
 from nearkin_recommender.fitting.neighbors import SIMILAR_KEPT, Cosines
 from nearkin_recommender.fitting.sparse import as_matrix, as_table, leading, transposed, user_rows
-from nearkin_recommender.model.arrays import Doubles, Floats, Longs
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.ranker import Ranker
 from nearkin_recommender.model.scale import AS_GIVEN, Liking

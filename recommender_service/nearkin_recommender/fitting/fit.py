@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.progress import progress
 from nearkin.recommender.options import FitOptions
+from nearkin_common.arrays import starts_of
 from nearkin_recommender.fitting.blend import Blend, Settings
 from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.fitting.cosine import fit_cosine
@@ -13,7 +14,6 @@ from nearkin_recommender.fitting.predictor import fit_predictor
 from nearkin_recommender.fitting.statistics import by_popularity, fit_scale
 from nearkin_recommender.fitting.trend import fit_trend
 from nearkin_recommender.fitting.tuning import tune
-from nearkin_recommender.model.arrays import starts_of
 from nearkin_recommender.model.catalog import Catalog
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.model import Model

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nearkin.progress import progress
+from nearkin_common.arrays import Floats, Ints, Longs
 from nearkin_common.kernels import in_parallel, kernel
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.sparse import (
@@ -24,7 +25,6 @@ from nearkin_recommender.fitting.sparse import (
     transposed,
 )
 from nearkin_recommender.fitting.symmetric import BAND, Symmetric
-from nearkin_recommender.model.arrays import Floats, Ints, Longs
 from nearkin_recommender.model.table import Table
 
 Result = TypeVar("Result")

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from nearkin_common.arrays import Doubles, Floats, Ints, Longs
 from nearkin_common.kernels import kernel
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.gram import Gram, Strip
 from nearkin_recommender.fitting.sparse import from_padded
-from nearkin_recommender.model.arrays import Doubles, Floats, Ints, Longs
 from nearkin_recommender.model.selection import best
 from nearkin_recommender.model.table import Table
 

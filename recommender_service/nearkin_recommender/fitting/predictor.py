@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from nearkin_common.arrays import Doubles, Floats, Longs, frozen
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.gram import Gram
 from nearkin_recommender.fitting.sparse import columns_between, user_rows
 from nearkin_recommender.fitting.statistics import item_sums
-from nearkin_recommender.model.arrays import Doubles, Floats, Longs, frozen
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.predictor import BIAS_PRIOR, Predictor, residuals
 from nearkin_recommender.model.scale import Scale

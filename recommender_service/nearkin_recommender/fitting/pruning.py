@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nearkin_common.arrays import Doubles, Floats, Ints, Longs
 from nearkin_common.kernels import kernel
 from nearkin_recommender.fitting.sparse import from_padded
 from nearkin_recommender.fitting.symmetric import for_bands
-from nearkin_recommender.model.arrays import Doubles, Floats, Ints, Longs
 from nearkin_recommender.model.selection import best
 from nearkin_recommender.model.table import Table
 

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
+from nearkin_common.arrays import Floats, Ints, Longs
 from nearkin_common.kernels import in_parallel, kernel
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.pruning import strongest
 from nearkin_recommender.fitting.statistics import item_sums
 from nearkin_recommender.fitting.symmetric import Symmetric, for_bands
-from nearkin_recommender.model.arrays import Floats, Ints, Longs
 from nearkin_recommender.model.histories import Histories, tied_run
 from nearkin_recommender.model.scale import Scale
 from nearkin_recommender.model.table import Table

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
+from nearkin_common.arrays import Floats, Ints, Longs, starts_of
 from nearkin_common.kernels import kernel
-from nearkin_recommender.model.arrays import Floats, Ints, Longs, starts_of
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.scale import Liking, weigh_likes
 from nearkin_recommender.model.table import Table

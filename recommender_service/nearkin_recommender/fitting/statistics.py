@@ -6,8 +6,8 @@ import numpy as np
 
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import Feedback
+from nearkin_common.arrays import Doubles, Ints, Longs
 from nearkin_recommender.fitting.blocks import Blocks
-from nearkin_recommender.model.arrays import Doubles, Ints, Longs
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.scale import Scale, as_written
 

@@ -7,9 +7,9 @@ from typing import Self, TypeVar
 import numpy as np
 
 from nearkin.errors import InvalidInput
+from nearkin_common.arrays import Doubles, Floats
 from nearkin_common.blas import one_blas_thread
 from nearkin_common.kernels import in_parallel
-from nearkin_recommender.model.arrays import Doubles, Floats
 
 Result = TypeVar("Result")
 

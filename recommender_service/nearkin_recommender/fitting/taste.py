@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
+from nearkin_common.arrays import Doubles, Floats, Longs
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.gram import Gram
 from nearkin_recommender.fitting.neighbors import column_squares
 from nearkin_recommender.fitting.pruning import strongest
 from nearkin_recommender.fitting.sparse import as_matrix, columns_between, like_rows
 from nearkin_recommender.fitting.symmetric import Symmetric, for_bands
-from nearkin_recommender.model.arrays import Doubles, Floats, Longs
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.scale import Liking
 from nearkin_recommender.model.table import Table

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin_common.arrays import Doubles, Floats, Longs
 from nearkin_recommender.fitting.blocks import Blocks
 from nearkin_recommender.fitting.statistics import item_sums
-from nearkin_recommender.model.arrays import Doubles, Floats, Longs
 from nearkin_recommender.model.histories import HOUR, NO_TIME, Histories
 from nearkin_recommender.model.scale import Scale
 

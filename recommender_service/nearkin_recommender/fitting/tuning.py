@@ -12,6 +12,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from nearkin.progress import progress
+from nearkin_common.arrays import Doubles, Longs
 from nearkin_recommender.fitting.blend import Blend, Settings
 from nearkin_recommender.fitting.blocks import Blocks, LocalBlocks
 from nearkin_recommender.fitting.predictor import fit_predictor
@@ -19,7 +20,6 @@ from nearkin_recommender.fitting.statistics import by_popularity
 from nearkin_recommender.holdout import splits
 from nearkin_recommender.holdout.metrics import TOP, Judge
 from nearkin_recommender.holdout.splits import Split
-from nearkin_recommender.model.arrays import Doubles, Longs
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.predictor import Predictor
 from nearkin_recommender.model.ranker import rank_unseen

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nearkin_common.arrays import Doubles, Flags, Ints
 from nearkin_recommender.holdout.splits import Split
-from nearkin_recommender.model.arrays import Doubles, Flags, Ints
 from nearkin_recommender.model.scale import Scale
 
 TOP = 10

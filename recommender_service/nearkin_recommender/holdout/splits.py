@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin_recommender.model.arrays import Flags, Longs
+from nearkin_common.arrays import Flags, Longs
 from nearkin_recommender.model.histories import DAY, Histories
 
 _TEST_PART = 5  # one rating in this many is held out

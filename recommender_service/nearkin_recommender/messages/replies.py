@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender.model.arrays import Floats
+from nearkin_common.arrays import Floats
 from nearkin_recommender.model.catalog import Catalog
 from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.scale import as_written

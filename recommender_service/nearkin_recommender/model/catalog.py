@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.errors import InvalidInput, NotFound, quoted
-from nearkin_recommender.model.arrays import Flags, Ints, Longs
+from nearkin_common.arrays import Flags, Ints, Longs
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearkin_common.arrays import Flags, Floats, Ints, Longs, frozen, starts_of
 from nearkin_common.kernels import kernel
-from nearkin_recommender.model.arrays import Flags, Floats, Ints, Longs, frozen, starts_of
 
 HOUR = 3600
 DAY = 24 * HOUR

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nearkin_common.arrays import Flags, Floats, Integer, Ints, Longs, frozen
 from nearkin_common.kernels import in_parallel, kernel
-from nearkin_recommender.model.arrays import Flags, Floats, Integer, Ints, Longs, frozen
 from nearkin_recommender.model.histories import HOUR, NO_TIME, Histories, tied_run
 from nearkin_recommender.model.scale import Liking, weigh_likes
 from nearkin_recommender.model.selection import best

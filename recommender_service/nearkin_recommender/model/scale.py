@@ -8,8 +8,8 @@ import numpy as np
 
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import Feedback
+from nearkin_common.arrays import Floats
 from nearkin_common.kernels import kernel
-from nearkin_recommender.model.arrays import Floats
 
 MAX_COUNT = 1e15
 

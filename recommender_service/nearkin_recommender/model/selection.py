@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from nearkin_common.arrays import Floats, Integer, Ints, Longs
 from nearkin_common.kernels import kernel
-from nearkin_recommender.model.arrays import Floats, Integer, Ints, Longs
 
 _LOW_BITS = 0xFFFFFFFF
 

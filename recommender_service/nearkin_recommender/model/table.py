@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearkin_common.arrays import Floats, Ints, Longs, frozen, starts_of
 from nearkin_common.kernels import kernel
-from nearkin_recommender.model.arrays import Floats, Ints, Longs, frozen, starts_of
 from nearkin_recommender.model.prefetch import prefetch
 
 _ROWS_AHEAD = 2  # the start of a row is fetched this early; the processor follows on by itself

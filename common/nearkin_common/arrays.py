@@ -1,11 +1,11 @@
-"""The kinds of array that the recommender's kernels take."""
+"""The kinds of array that both services' kernels take."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-Integer = int | np.int64  # a literal in a kernel is cast, or numba compiles a copy for its value
+Integer = int | np.int64  # kernels cast their literals, or numba compiles a copy for each value
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
@@ -20,7 +20,7 @@ def frozen(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     read-only, training and serving share one compiled copy.
     """
     array = np.ascontiguousarray(values, dtype).view()
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
