@@ -1,7 +1,10 @@
 """Compiling numba kernels, and running them on several cores."""
 
-from collections.abc import Callable, Iterable
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import numba
@@ -9,6 +12,10 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_callers = 0
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
@@ -36,3 +43,31 @@ def in_parallel(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[R
         return list(pool.map(work, parts))
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the parts left
+
+
+@contextmanager
+def one_blas_thread(wanted: bool = True) -> Iterator[None]:
+    """Keep BLAS from starting threads of its own while ours use every core.
+
+    The limit applies to the whole process, so the first caller sets it and the last restores it.
+    """
+    global _blas_callers
+    with _blas_lock:
+        if wanted and not _blas_callers:
+            _blas_limit.enter_context(_blas_controller().limit(limits=1, user_api="blas"))
+        _blas_callers += wanted
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_callers -= wanted
+            if not _blas_callers:
+                _blas_limit.close()
+
+
+@functools.cache
+def _blas_controller() -> Any:
+    import scipy.linalg.cython_blas  # noqa: F401  # numba's BLAS, which must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -20,7 +20,7 @@ from nearkin_classifier.search import TREE_DIMENSIONS, build_index, search_in_pa
 from nearkin_classifier.search.shortlist import Ints, Neighbors
 from nearkin_classifier.space import Space
 from nearkin_classifier.voting import WEIGHTS, Codes, Voters
-from nearkin_common.blas import one_blas_thread
+from nearkin_common.kernels import one_blas_thread
 
 KS = (1, 3, 5, 7, 11, 15, 25, 41)
 

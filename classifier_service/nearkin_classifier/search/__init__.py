@@ -9,8 +9,7 @@ import numpy as np
 from nearkin_classifier.search.scan import Scan
 from nearkin_classifier.search.shortlist import Floats, Ints, Neighbors
 from nearkin_classifier.search.tree import FAN, Tree
-from nearkin_common.blas import one_blas_thread
-from nearkin_common.kernels import in_parallel, thread_count
+from nearkin_common.kernels import in_parallel, one_blas_thread, thread_count
 
 Index = Tree | Scan
 Result = TypeVar("Result")

@@ -2,15 +2,22 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
+from platformdirs import user_data_path
+
 from nearkin.progress import note
-from nearkin_common.home import home
 from nearkin_common.registry.folder import ModelFolder
 
 _STAMP = "source.json"
+
+
+def home() -> Path:
+    """Where Nearkin keeps the models that it trains by itself, and its downloads."""
+    return Path(os.environ.get("NEARKIN_HOME") or user_data_path("nearkin"))
 
 
 def folder_for(kind: str, data: str, train: Callable[[Path], object]) -> ModelFolder:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from nearkin.errors import Unavailable
 from nearkin.extras import require
 from nearkin.progress import progress
-from nearkin_common.home import home
+from nearkin_common.registry.own import home
 
 if TYPE_CHECKING:
     import pandas as pd

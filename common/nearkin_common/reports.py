@@ -1,12 +1,20 @@
-"""Charts in the page's style, drawn into the page itself."""
+"""Reports: one self-contained HTML page, from a service's template and matplotlib charts.
+
+A service's template extends "page.html" and can import "parts.html". Both are in templates/.
+"""
 
 import io
 import warnings
+from datetime import UTC, datetime
+from pathlib import Path
 
+import jinja2
 import matplotlib as mpl
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from nearkin.errors import InvalidInput
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three of Paul Tol's.
 COLORS = [
@@ -47,3 +55,29 @@ def svg(axes: Axes) -> Markup:
         figure.savefig(drawing, format="svg", transparent=True, metadata=bare)
     document = drawing.getvalue()
     return Markup(document[document.index("<svg") :])
+
+
+def check_report_path(path: Path) -> None:
+    """Refuse, before the work starts, a path that cannot be written or may hold the data."""
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InvalidInput(f"a report is a file whose name ends in .html, and {path} is not")
+    if not path.parent.is_dir():
+        raise InvalidInput(f"there is no folder {path.parent} to write the report in")
+
+
+def write_report(path: Path, template: Path, **context: object) -> None:
+    """Render the file `template` into `path`. All text in `context` is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).with_name("templates")]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = lambda share, digits=1: f"{share:.{digits}%}"
+    environment.filters["thousands"] = lambda count: f"{count:,.0f}"
+    page = environment.get_template(template.name).render(today=datetime.now(UTC).date(), **context)
+    try:
+        path.write_text(page, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from error
