@@ -1,4 +1,4 @@
-"""The Nearkin client: `Classifier` and `Recommender`, their asyncio twins, and their errors."""
+"""The Nearkin client: `Classifier` and `Recommender`, their asyncio versions, and their errors."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -18,7 +18,9 @@ from nearkin.errors import (
 
 if TYPE_CHECKING:
     from nearkin.classifier.client import AsyncClassifier, Classifier
+    from nearkin.classifier.options import ClassifierOptions as ClassifierOptions
     from nearkin.recommender.client import AsyncRecommender, Recommender
+    from nearkin.recommender.options import RecommenderOptions as RecommenderOptions
     from nearkin.transport.channel import Tls
 
 __all__ = [
@@ -39,12 +41,14 @@ __all__ = [
     "Unsupported",
 ]
 
-# Imported on first use, so that training and the models do not load gRPC.
+# Imported on first use, so that training loads no gRPC, and a query no training options.
 _MODULES = {
     "AsyncClassifier": "classifier.client",
     "AsyncRecommender": "recommender.client",
     "Classifier": "classifier.client",
+    "ClassifierOptions": "classifier.options",
     "Recommender": "recommender.client",
+    "RecommenderOptions": "recommender.options",
     "Tls": "transport.channel",
 }
 

@@ -7,7 +7,11 @@ from typing import NamedTuple, Self
 
 from nearkin.errors import InvalidInput, quoted
 
-DEFAULT_ADDRESSES = {"classifier": "127.0.0.1:50051", "recommender": "127.0.0.1:50052"}
+DEFAULT_ADDRESSES = {
+    "classifier": "127.0.0.1:50051",
+    "recommender": "127.0.0.1:50052",
+    "gateway": "127.0.0.1:8080",
+}
 
 
 class Address(NamedTuple):

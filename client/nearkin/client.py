@@ -1,4 +1,4 @@
-"""What the clients of both services share: connecting, closing, and running plans."""
+"""What the clients of both services share: connecting, closing, training, and running calls."""
 
 import functools
 import inspect
@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Protocol, Sel
 
 from google.protobuf.descriptor import ServiceDescriptor
 
-from nearkin.options import from_keywords
+from nearkin.extras import needing
+from nearkin.options import documented, from_keywords
 from nearkin.plugins import Data, Transport, plugin
+from nearkin.transport.calls import Call, Result, run, run_async
 from nearkin.transport.channel import Tls
-from nearkin.transport.plans import Plan, Result, run, run_async
 from nearkin.transport.remote import AsyncRemote, Remote
 
 Arguments = ParamSpec("Arguments")
@@ -89,58 +90,57 @@ class _Train(Protocol[Arguments, AnyClient]):
 
 
 class Trainer(Generic[Arguments]):
-    """The class method `train`, whose keywords are the fields of the dataclass `options`."""
+    """The class method `train`, whose keywords are the fields of a dataclass of options.
 
-    def __init__(self, options: Callable[Arguments, object]) -> None:
+    `options` returns that dataclass, so that it is imported only when `train` is used.
+    """
+
+    def __init__(self, options: Callable[[], Callable[Arguments, object]]) -> None:
         self._options: Any = options
 
     def __get__(self, client: object, kind: type[AnyClient]) -> _Train[Arguments, AnyClient]:
+        @needing("server")
         def train(data: Data, out: str | Path, **options: Any) -> AnyClient:
             """Train on a DataFrame, file or named data set into the folder `out`, and `load` that.
 
-            The keywords are the options of `nearkin train`. It needs the 'server' extra.
+            It needs the 'server' extra. The keywords are the options of `nearkin train`:
             """
-            checked = from_keywords(self._options, options)
+            checked = from_keywords(self._options(), options)
             return kind._in_process(plugin(kind.service).train(data, Path(out), checked))
 
-        method: Any = train
-        *own, _ = inspect.signature(train).parameters.values()
-        method.__signature__ = inspect.Signature(
-            [*own, *inspect.signature(self._options).parameters.values()]
-        )
-        return method  # type: ignore[no-any-return]
+        return documented(train, self._options())  # type: ignore[no-any-return]
 
 
 def blocking(
-    plan: Callable[Arguments, Plan[Result]],
+    call: Callable[Arguments, Call[Result]],
 ) -> Callable[Concatenate[Client, Arguments], Result]:
-    """The method of a blocking client that runs `plan`."""
+    """The method of a blocking client that runs `call`."""
 
     def method(self: Client, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        return run(plan(*args, **kwargs), self._transport.send)
+        return run(call(*args, **kwargs), self._transport.send)
 
-    _document(method, plan)
+    _document(method, call)
     return method
 
 
 def awaitable(
-    plan: Callable[Arguments, Plan[Result]],
+    call: Callable[Arguments, Call[Result]],
 ) -> Callable[Concatenate[AsyncClient, Arguments], Coroutine[Any, Any, Result]]:
-    """The method of an asyncio client that runs `plan`."""
+    """The method of an asyncio client that runs `call`."""
 
     async def method(
         self: AsyncClient, /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        return await run_async(plan(*args, **kwargs), self._transport.send)
+        return await run_async(call(*args, **kwargs), self._transport.send)
 
-    _document(method, plan)
+    _document(method, call)
     return method
 
 
-def _document(method: Any, plan: Callable[..., Any]) -> None:
-    """Let `help` show the plan's name, docstring and arguments."""
-    functools.update_wrapper(method, plan)
+def _document(method: Any, call: Callable[..., Any]) -> None:
+    """Let `help` show the call's name, docstring and arguments."""
+    functools.update_wrapper(method, call)
     receiver = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
     method.__signature__ = inspect.Signature(
-        [receiver, *inspect.signature(plan).parameters.values()]
+        [receiver, *inspect.signature(call).parameters.values()]
     )

@@ -1,4 +1,4 @@
-"""The errors of the client, the servers and training: one family, on both sides of the wire."""
+"""The errors of the client, the servers and training: the same classes on both sides of a call."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -80,6 +80,6 @@ def quoted(text: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    """Users' names for an error message. A long list shows its first."""
+    """Users' names for an error message. A long list is cut to its first `most`."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(quoted, names[:most])) + rest

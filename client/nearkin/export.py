@@ -20,16 +20,16 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object
     try:
         with _replacing(Path(path)) as file:
             writer = csv.writer(file)
-            writer.writerow(map(_inert, columns))
-            writer.writerows(map(_inert, row) for row in rows)
+            writer.writerow(map(_escaped, columns))
+            writer.writerows(map(_escaped, row) for row in rows)
     except OSError as error:
-        if error.errno is None:  # not the system's: it came from `rows`
+        if error.errno is None:  # raised by `rows`, not by the file system
             raise
         raise InvalidInput(f"cannot write {path}: {error.strerror}") from error
 
 
-def _inert(cell: object) -> object:
-    """`cell`, behind an apostrophe if a spreadsheet would run it as a formula."""
+def _escaped(cell: object) -> object:
+    """`cell`, with an apostrophe in front if a spreadsheet would run it as a formula."""
     if isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
         return f"'{cell}"
     return cell

@@ -2,8 +2,9 @@
 as flags."""
 
 import dataclasses
+import inspect
 from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args
 
 from nearkin.errors import InvalidInput, quoted
 
@@ -29,6 +30,24 @@ def from_keywords(kind: type[Options], keywords: Mapping[str, Any]) -> Options:
     if unknown := keywords.keys() - names:
         raise InvalidInput(f"there is no option {quoted(min(unknown))}")
     return kind(**keywords)
+
+
+def keywords_of(kind: type) -> list[inspect.Parameter]:
+    """The fields of the dataclass `kind`, with the rarely needed ones for reading a file last."""
+    fields = inspect.signature(kind).parameters.values()
+    return sorted(fields, key=lambda field: field.name in ReadOptions.__annotations__)
+
+
+def documented(function: Any, kind: type) -> Any:
+    """Make `help(function)` show the fields of `kind` in the place of its `**options`."""
+    *parameters, _ = inspect.signature(function).parameters.values()
+    lines = [inspect.getdoc(function) or "", ""]
+    for keyword in keywords_of(kind):
+        annotation, option = get_args(keyword.annotation)
+        parameters.append(keyword.replace(annotation=annotation))
+        lines.append(f"{keyword.name}: {option.help}")
+    function.__signature__, function.__doc__ = inspect.Signature(parameters), "\n".join(lines)
+    return function
 
 
 def file_option(help: str, metavar: str | None = None, flag: str | None = None) -> Option:

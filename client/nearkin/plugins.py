@@ -1,28 +1,29 @@
 """What the client asks of a service in its own process. Each service registers its plugin as an
-entry point, so the client neither imports it nor knows where it lies."""
+entry point, so the client does not import it or know its module's name."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, overload
 
-from google.protobuf.message import Message
-
-from nearkin.classifier.options import ClassifierOptions
-from nearkin.classifier.results import ClassifierInfo
 from nearkin.extras import needing
-from nearkin.options import ReadOptions
-from nearkin.recommender.options import RecommenderOptions
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a query must not pay for these imports
+    from google.protobuf.message import Message
     from pandas import DataFrame
 
+    from nearkin.classifier.options import ClassifierOptions  # noqa: F401
+    from nearkin.classifier.results import ClassifierInfo
+    from nearkin.options import ReadOptions
+    from nearkin.recommender.options import RecommenderOptions  # noqa: F401
 
 Data: TypeAlias = "str | Path | DataFrame"  # a data set's name, a file or folder, or the table
 Options = TypeVar("Options", contravariant=True)
 
 
 class Transport(Protocol):
-    """Takes a request to a service, over gRPC or in this process, and brings the reply."""
+    """Takes a request to a service, over gRPC or in this process, and returns the reply."""
 
     def send(self, request: Message) -> Any: ...
     def close(self) -> None: ...
@@ -50,12 +51,12 @@ class RowFile(Protocol):
     def __len__(self) -> int: ...
 
 
-class ClassifierPlugin(Plugin[ClassifierOptions], Protocol):
+class ClassifierPlugin(Plugin["ClassifierOptions"], Protocol):
     def load(self, folder: Path, *, hide_rows: bool) -> Transport: ...
     def read_rows(self, file: Path, model: ClassifierInfo, options: ReadOptions) -> RowFile: ...
 
 
-class RecommenderPlugin(Plugin[RecommenderOptions], Protocol):
+class RecommenderPlugin(Plugin["RecommenderOptions"], Protocol):
     def load(self, folder: Path, *, store: str | None) -> Transport: ...
 
 

@@ -1,4 +1,8 @@
-"""A service, apart from any transport: a model folder, and the servicers that answer from it."""
+"""A service without any transport.
+
+A `Service` loads a model version into servicers, which have one method for each RPC. `InProcess`
+calls them directly, and the `serving` package puts a gRPC server in front of them.
+"""
 
 import contextlib
 from abc import ABC, abstractmethod
@@ -21,14 +25,14 @@ class Service(ABC):
     kind: ClassVar[str]
     descriptors: ClassVar[Sequence[ServiceDescriptor]]
     batch_methods: ClassVar[frozenset[str]]  # those whose calls can run long
-    health_methods: ClassVar[frozenset[str]] = frozenset()  # open to all, and never shed
+    health_methods: ClassVar[frozenset[str]] = frozenset()  # need no token, and skip load shedding
 
     def __init__(self, folder: ModelFolder) -> None:
         self.folder = folder
 
     @abstractmethod
     def servicers(self, version: Version) -> Sequence[object]:
-        """Warm objects that between them have a method for every RPC."""
+        """Objects, with their kernels compiled, that together have a method for every RPC."""
 
     def catch_up(self, revision: int) -> None:  # noqa: B027
         """Called before each read, with the revision of the caller's last write, or 0."""
@@ -53,10 +57,10 @@ class InProcess:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        with contextlib.ExitStack() as unless_loaded:
-            unless_loaded.callback(service.close)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(service.close)
             self._methods = service.load(service.folder.current())
-            unless_loaded.pop_all()
+            on_failure.pop_all()
 
     def send(self, request: Message) -> Message:
         if not self._methods:

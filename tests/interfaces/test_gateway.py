@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from nearkin import Classifier, Recommender
-from nearkin.gateway.routes import ROUTES
+from nearkin.gateway.protos import ROUTES
 from nearkin.limits import MAX_REQUEST_BYTES
 from tests.interfaces.conftest import READ_TOKEN, TOKEN, client_of, gateway_for, tool
 from tests.servers import free_address, nearkin, serve

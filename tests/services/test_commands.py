@@ -2,8 +2,6 @@
 
 import csv
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -121,11 +119,13 @@ def test_the_wrong_server_is_told_apart(run, iris_server):
     assert "not a Nearkin recommender" in message
 
 
-def test_a_query_imports_no_numeric_library(iris_server):
-    command = ["-X", "importtime", "-m", "nearkin", "classify", *"1234", "--server"]
-    done = subprocess.run(
-        [sys.executable, *command, iris_server.address], capture_output=True, text=True, check=True
-    )
-    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+@pytest.mark.parametrize(
+    ("query", "other"), [("classify 1 2 3 4", "recommender"), ("recommend 9", "classifier")]
+)
+def test_a_query_imports_only_what_it_needs(run, query, other, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    imported = {line.split()[-1] for line in run(*query.split()).stderr.splitlines()}
     assert "grpc" in imported
-    assert not imported & {"numpy", "numba", "pandas", "sklearn"}
+    assert not imported & {"numpy", "numba", "pandas", "sklearn", "nearkin.export"}
+    assert not imported & {"nearkin.classifier.options", "nearkin.recommender.options"}
+    assert [module for module in imported if other in module] == []

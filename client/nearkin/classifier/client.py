@@ -1,11 +1,12 @@
-"""The classifier's clients. Their methods are in `plans`."""
+"""The classifier's clients. Their methods are in `calls`."""
 
 from pathlib import Path
 from typing import Self
 
-from nearkin.classifier import plans
-from nearkin.classifier.options import ClassifierOptions
+import nearkin
+from nearkin.classifier import calls
 from nearkin.client import AsyncClient, Client, Trainer, awaitable, blocking
+from nearkin.extras import needing
 from nearkin.plugins import plugin
 from nearkin.v1.classifier_pb2 import DESCRIPTOR
 
@@ -22,16 +23,17 @@ class Classifier(Client):
 
     service, descriptor = "classifier", SERVICE
 
-    train = Trainer(ClassifierOptions)
+    train = Trainer(lambda: nearkin.ClassifierOptions)
 
     @classmethod
+    @needing("server")
     def load(cls, folder: str | Path, *, hide_rows: bool = False) -> Self:
         """The model in `folder`, answering in this process. It needs the 'server' extra."""
         return cls._in_process(plugin("classifier").load(Path(folder), hide_rows=hide_rows))
 
-    classify = blocking(plans.classify)
-    classify_batch = blocking(plans.classify_batch)
-    info = blocking(plans.info)
+    classify = blocking(calls.classify)
+    classify_batch = blocking(calls.classify_batch)
+    info = blocking(calls.info)
 
 
 class AsyncClassifier(AsyncClient):
@@ -39,6 +41,6 @@ class AsyncClassifier(AsyncClient):
 
     service, descriptor = "classifier", SERVICE
 
-    classify = awaitable(plans.classify)
-    classify_batch = awaitable(plans.classify_batch)
-    info = awaitable(plans.info)
+    classify = awaitable(calls.classify)
+    classify_batch = awaitable(calls.classify_batch)
+    info = awaitable(calls.info)

@@ -7,8 +7,7 @@ import typer
 
 from nearkin.classifier.client import Classifier
 from nearkin.classifier.results import Classification
-from nearkin.cli.connection import Connection
-from nearkin.cli.options import option_groups
+from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, say
 from nearkin.errors import InvalidInput, quoted
 from nearkin.options import ReadOptions

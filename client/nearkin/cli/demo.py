@@ -7,13 +7,12 @@ import typer
 
 from nearkin import extras
 from nearkin.classifier.client import Classifier
-from nearkin.cli.children import Child
 from nearkin.cli.classify import print_classification
 from nearkin.cli.lookups import print_similar
 from nearkin.cli.output import printable, say
 from nearkin.cli.recommend import print_recommendations
 from nearkin.cli.status import describe
-from nearkin.cli.up import Ratings, Table
+from nearkin.cli.up import Child, Ratings, Table
 from nearkin.recommender.client import Recommender
 from nearkin.recommender.results import FoundItem
 

@@ -5,20 +5,22 @@ from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
 from typing import Annotated
 
+import grpc
 import typer
 import uvicorn
 import uvloop
 
-from nearkin.addresses import Address, address_of
+from nearkin.addresses import DEFAULT_ADDRESSES, Address, address_of, parse_replicas
+from nearkin.cli.options import Timeout
 from nearkin.cli.output import say
-from nearkin.errors import InvalidInput, Unavailable
-from nearkin.gateway import DEFAULT_ADDRESS
+from nearkin.errors import InvalidInput
 from nearkin.gateway.app import create_app
-from nearkin.gateway.backend import Backend
+from nearkin.gateway.protos import SERVICES
+from nearkin.lifecycle import GRACE_SECONDS, StopRequest, cannot_listen
 from nearkin.logs import LogFormat, start_logging
-from nearkin.stopping import StopRequest
+from nearkin.transport.channel import Tls
+from nearkin.transport.remote import Stub
 
-_GRACE_SECONDS = 25  # for running calls; under the 30 s after which Kubernetes kills
 _IDLE_SECONDS = 75  # a proxy must be the one to close an idle connection; most do at 60 s
 
 Listen = Annotated[
@@ -48,16 +50,13 @@ AllowHost = Annotated[
         envvar="NEARKIN_ALLOWED_HOSTS",
     ),
 ]
-Timeout = Annotated[
-    float, typer.Option(help="Each call's deadline.", metavar="SECONDS", min=0.001, max=1e6)
-]
 Format = Annotated[
     LogFormat, typer.Option(help="How to write the log.", envvar="NEARKIN_LOG_FORMAT")
 ]
 
 
 def gateway(
-    listen: Listen = DEFAULT_ADDRESS,
+    listen: Listen = DEFAULT_ADDRESSES["gateway"],
     classifier: Server = None,
     recommender: Server = None,
     allow_remote: AllowRemote = False,
@@ -97,11 +96,12 @@ async def _serve(
 
     async with AsyncExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(address))
-        backends = {name: Backend(name, server, timeout) for name, server in servers.items()}
-        for backend in backends.values():
-            cleanup.push_async_callback(backend.close)
+        stubs, tls = {}, Tls.from_environment()
+        for name, server in servers.items():
+            stubs[name] = Stub(grpc.aio, name, SERVICES[name], parse_replicas(server), tls, timeout)
+            cleanup.push_async_callback(stubs[name].channel.close)
         config = uvicorn.Config(
-            create_app(backends, hosts),
+            create_app(stubs, hosts),
             http="httptools",
             ws="none",
             lifespan="off",
@@ -110,7 +110,7 @@ async def _serve(
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=_IDLE_SECONDS,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
         )
         config.load()
         say(f"The gateway is serving on {address._replace(port=listener.getsockname()[1])}")
@@ -122,8 +122,4 @@ def _listen(address: Address) -> socket.socket:
     try:
         return socket.create_server(address, family=family)
     except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        raise Unavailable(
-            f"cannot listen on {address}: {cause}; choose another address with --listen",
-            reason="CANNOT_LISTEN",
-        ) from error
+        raise cannot_listen(address, error) from error

@@ -41,7 +41,7 @@ def find_item(recommender: Recommender, text: str) -> FoundItem:
     if len(best) > 1:
         raise InvalidInput(_choices(text, best), reason="AMBIGUOUS_TITLE")
     if not exact:
-        remark(f"Taking {quoted(text)} to mean {named(best[0])}")
+        remark(f"Taking {quoted(text)} to mean {display_name(best[0])}")
     return best[0]
 
 
@@ -49,16 +49,16 @@ def item_to_write(recommender: Recommender, text: str, as_id: bool) -> tuple[str
     """The id and name of the item that a write is for. It may be new, and is never guessed."""
     best = _best_matches(recommender, text)
     if best and best[0].match == "id":
-        return text, named(best[0])
+        return text, display_name(best[0])
     if as_id or _LIKE_AN_ID.fullmatch(text) or not (best or " " in text):
         return text, text
     if len(best) == 1 and best[0].match == "title":
-        return best[0].id, named(best[0])
+        return best[0].id, display_name(best[0])
     problem = _choices(text, best) if best else f"no item has the title {quoted(text)}"
     raise InvalidInput(f"{problem}\nIf it is a new item's id, add --id.", reason="AMBIGUOUS_TITLE")
 
 
-def named(item: FoundItem) -> str:
+def display_name(item: FoundItem) -> str:
     return f"{item.title} [{item.id}]" if item.title else item.id
 
 

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from nearkin.cli.connection import Connection
 from nearkin.cli.items import (
     Count,
     Explain,
@@ -13,11 +12,11 @@ from nearkin.cli.items import (
     OneItem,
     Time,
     User,
+    display_name,
     find_item,
-    named,
     reasons,
 )
-from nearkin.cli.options import option_groups
+from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, say
 from nearkin.errors import quoted
 from nearkin.recommender.client import Recommender
@@ -40,12 +39,12 @@ def similar(
 
 def print_similar(found: FoundItem, items: Sequence[Item]) -> None:
     if not items:
-        say(f"No item shares enough raters with {named(found)}.")
+        say(f"No item shares enough raters with {display_name(found)}.")
         return
     print_table(
         ["id", "title", ">similarity"],
         ([item.id, item.title, f"{item.score:.6f}"] for item in items),
-        f"Like {named(found)}",
+        f"Like {display_name(found)}",
     )
 
 

@@ -94,7 +94,7 @@ def _print_notes() -> None:
 
 
 def _build_app(arguments: Sequence[str]) -> typer.Typer:
-    """An app in which the typed command is real. The others are there only to be listed."""
+    """An app that imports the typed command. The others are placeholders, for --help."""
     app = typer.Typer(
         callback=_nearkin,
         no_args_is_help=True,

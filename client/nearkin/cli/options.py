@@ -1,19 +1,44 @@
-"""Gives a command the fields of a dataclass of options as flags."""
+"""Turns dataclasses of options into flags, and declares the flags of every call to a server."""
 
 import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Sequence
 from types import NoneType, UnionType
-from typing import Annotated, Any, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args, get_origin
 
 import typer
 
-from nearkin.options import Option
+from nearkin.options import Option, keywords_of
+
+if TYPE_CHECKING:
+    from nearkin.client import Client
+
+AnyClient = TypeVar("AnyClient", bound="Client")
+
+Timeout = Annotated[
+    float, typer.Option(help="Each call's deadline.", metavar="SECONDS", min=0.001, max=1e6)
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Connection:
+    server: Annotated[
+        str | None,
+        typer.Option(
+            help="The server, or several with commas between. Default: NEARKIN_CLASSIFIER or "
+            "NEARKIN_RECOMMENDER, or else this machine.",
+            metavar="HOST:PORT",
+        ),
+    ] = None
+    timeout: Timeout = 30
+
+    def open(self, kind: type[AnyClient]) -> AnyClient:
+        return kind(self.server, timeout=self.timeout)
 
 
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of each dataclass parameter of `command` in that parameter's place."""
+    """Replace each dataclass parameter of `command` with one flag for each of its fields."""
     parameters = inspect.signature(command).parameters
     groups = {
         name: parameter.annotation
@@ -23,9 +48,7 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     spread = [
         _for_typer(member)
         for name, parameter in parameters.items()
-        for member in (
-            inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
-        )
+        for member in (keywords_of(groups[name]) if name in groups else [parameter])
     ]
 
     @functools.wraps(command)

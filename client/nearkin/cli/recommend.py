@@ -7,14 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from nearkin.cli.connection import Connection
 from nearkin.cli.items import Count, Explain, Time, find_item, reasons
-from nearkin.cli.options import option_groups
+from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
 from nearkin.errors import InvalidInput, quoted
-from nearkin.export import write_csv
 from nearkin.progress import progress
-from nearkin.recommender.arguments import Rules
+from nearkin.recommender.arguments import ListOptions
 from nearkin.recommender.client import Recommender
 from nearkin.recommender.results import Recommendations
 
@@ -26,7 +24,7 @@ def _repeated(name: str, help: str, metavar: str = "ITEM") -> Any:
 
 
 @dataclass(frozen=True)
-class RuleOptions:
+class ListFlags:
     explain: Explain = False
     predict: Annotated[bool, typer.Option("--predict", help="Add predicted ratings.")] = False
     exclude: Annotated[list[str] | None, _repeated("--exclude", "Leave this out.")] = None
@@ -43,8 +41,8 @@ class RuleOptions:
     ] = 0.0
     at: Time = None
 
-    def resolved(self, recommender: Recommender) -> Rules:
-        return Rules(
+    def resolved(self, recommender: Recommender) -> ListOptions:
+        return ListOptions(
             at=self.at,
             explain=self.explain,
             predict=self.predict,
@@ -63,7 +61,7 @@ def recommend(
     *,
     liked: Annotated[list[str] | None, _repeated("--liked", "An id or title just liked.")] = None,
     n: Count = 10,
-    rules: RuleOptions,
+    flags: ListFlags,
     everyone: Annotated[bool, typer.Option("--all", help="Export every user's list.")] = False,
     out: Annotated[Path | None, typer.Option(help="The CSV for --all.", metavar="FILE")] = None,
     as_json: JsonFlag = False,
@@ -74,14 +72,14 @@ def recommend(
         raise InvalidInput("--all and --out go together, with no user and no --liked")
     with connection.open(Recommender) as recommender:
         if out:
-            count = _export(recommender, out, n, rules.resolved(recommender))
+            count = _export(recommender, out, n, flags.resolved(recommender))
             if as_json:
                 print_json({"users": count, "file": out})
                 return
             say(f"Wrote the lists of {count:,} users to {out}")
             return
         history = [find_item(recommender, text).id for text in liked or ()]
-        picks = recommender.recommend(user, n, history=history, **rules.resolved(recommender))
+        picks = recommender.recommend(user, n, history=history, **flags.resolved(recommender))
     if as_json:
         print_json(picks)
         return
@@ -117,34 +115,32 @@ def print_recommendations(picks: Recommendations) -> None:
         print_table(list(filled), zip(*filled.values(), strict=True))
 
 
-def _export(recommender: Recommender, out: Path, n: int, rules: Rules) -> int:
+def _export(recommender: Recommender, out: Path, n: int, options: ListOptions) -> int:
+    from nearkin.export import write_csv  # its imports would slow every query
+
     users, step = recommender.users(), max(1, _EXPORTED_AT_ONCE // max(1, n))
     columns = ["user", "rank", "item", "title", "score", "strategy"]
-    columns += ["predicted_rating"] * rules["predict"] + ["because"] * rules["explain"]
+    columns += ["predicted_rating"] * options["predict"] + ["because"] * options["explain"]
 
     def rows() -> Iterator[list[object]]:
         with progress("Recommending", len(users)) as advance:
             for start in range(0, len(users), step):
                 batch = users[start : start + step]
-                for user, picks in zip(
-                    batch, recommender.recommend_batch(batch, n, **rules), strict=True
-                ):
-                    for rank, item in enumerate(picks, 1):
-                        strategy = "popular" if item.fallback else picks.strategy
-                        row: list[object] = [
-                            user,
-                            rank,
-                            item.id,
-                            item.title,
-                            f"{item.score:.6g}",
-                            strategy,
-                        ]
-                        if item.rating is not None:
-                            row.append(f"{item.rating:.3f}")
-                        if rules["explain"]:
-                            row.append(reasons(item.because, 3))
-                        yield row
+                lists = recommender.recommend_batch(batch, n, **options)
+                for user, picks in zip(batch, lists, strict=True):
+                    yield from _csv_rows(user, picks, options["explain"])
                 advance(len(batch))
 
     write_csv(out, columns, rows())
     return len(users)
+
+
+def _csv_rows(user: str, picks: Recommendations, explain: bool) -> Iterator[list[object]]:
+    for rank, item in enumerate(picks, 1):
+        strategy = "popular" if item.fallback else picks.strategy
+        row: list[object] = [user, rank, item.id, item.title, f"{item.score:.6g}", strategy]
+        if item.rating is not None:
+            row.append(f"{item.rating:.3f}")
+        if explain:
+            row.append(reasons(item.because, 3))
+        yield row

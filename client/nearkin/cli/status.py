@@ -7,8 +7,7 @@ import typer
 from nearkin.addresses import address_of
 from nearkin.classifier.client import Classifier
 from nearkin.classifier.results import ClassifierInfo
-from nearkin.cli.connection import Connection
-from nearkin.cli.options import option_groups
+from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, remark, say
 from nearkin.errors import InvalidInput, NearkinError
 from nearkin.recommender.client import Recommender

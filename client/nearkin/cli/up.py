@@ -1,19 +1,21 @@
-"""`nearkin up`."""
+"""`nearkin up`, which runs the servers as child processes."""
 
 import os
+import signal
 import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Annotated
+from typing import Annotated, Self
 
 import typer
 
 from nearkin import extras
-from nearkin.addresses import Address, address_of
-from nearkin.cli.children import Child
+from nearkin.addresses import DEFAULT_ADDRESSES, Address, address_of
 from nearkin.cli.output import say
 from nearkin.errors import Unavailable, Unsupported
-from nearkin.gateway import DEFAULT_ADDRESS
-from nearkin.stopping import StopRequest
+from nearkin.lifecycle import StopRequest
 
 Table = Annotated[
     str,
@@ -27,6 +29,40 @@ Ratings = Annotated[
         help="The recommender's ratings or model folder.", metavar="DATA", envvar="NEARKIN_RATINGS"
     ),
 ]
+
+
+class Child:
+    """A server that stops with this block, or when this process ends in any way."""
+
+    def __init__(self, name: str, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # leave the block, as on Ctrl-C
+        self.name, self._line = name, ""
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "nearkin", *arguments, "--parent", str(os.getpid())],
+            stdout=subprocess.PIPE,
+            env=environment,
+            text=True,
+        )
+
+    def wait_until_serving(self) -> str:
+        """Its address, which ends the one line that a server prints."""
+        assert self.process.stdout
+        self._line = self._line or self.process.stdout.readline()
+        if not self._line:
+            raise Unavailable(f"the {self.name} could not start")
+        return self._line.split()[-1]
+
+    def __enter__(self) -> Self:
+        with ExitStack() as on_failure:
+            on_failure.push(self)
+            if sys.stderr.isatty():  # one at a time, or their progress bars would mix
+                self.wait_until_serving()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.process.terminate()
+        self.process.communicate()
 
 
 def up(table: Table = "iris", ratings: Ratings = "movielens") -> None:
@@ -73,10 +109,10 @@ def _has_gateway() -> bool:
 
 
 def _gateway_address() -> str:
-    """Many programs like the default port, so where one has it, a free port does instead."""
+    """Many programs use the default port. If one has taken it, use a free port."""
     if chosen := os.environ.get("NEARKIN_GATEWAY"):
         return chosen
-    address = Address.parse(DEFAULT_ADDRESS)
+    address = Address.parse(DEFAULT_ADDRESSES["gateway"])
     try:
         socket.create_server(address).close()
     except OSError:

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from nearkin.cli.connection import Connection
 from nearkin.cli.items import ManyItems, OneItem, Time, User, item_to_write
-from nearkin.cli.options import option_groups
+from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, say
 from nearkin.errors import InvalidInput, quoted
 from nearkin.recommender.client import Recommender

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from importlib.resources import files
 from pathlib import PurePath
 
+import grpc
 import msgspec
 from google.protobuf.message import Message
 from starlette.applications import Starlette
@@ -11,13 +12,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route as Endpoint
 
-from nearkin.errors import InvalidInput, NearkinError, NotFound, quoted
+from nearkin.errors import InvalidInput, NearkinError
 from nearkin.gateway import bodies, openapi
-from nearkin.gateway.backend import Backend
-from nearkin.gateway.failures import JSON, failure
-from nearkin.gateway.guard import Guard
-from nearkin.gateway.routes import ROUTES, Route
+from nearkin.gateway.errors import JSON, error_response
+from nearkin.gateway.headers import Guard, forwarded
+from nearkin.gateway.protos import ROUTES, Route
 from nearkin.limits import MAX_REQUEST_BYTES
+from nearkin.transport.remote import Stub
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -33,10 +34,10 @@ _FILE_HEADERS = _REPLY_HEADERS | {
 }
 
 
-def create_app(backends: Mapping[str, Backend], allowed_hosts: Collection[str]) -> Starlette:
+def create_app(stubs: Mapping[str, Stub], allowed_hosts: Collection[str]) -> Starlette:
     guard = Guard(allowed_hosts)
     endpoints = [
-        Endpoint(route.path, _call(route, backends[route.service], guard), methods=route.methods)
+        Endpoint(route.path, _call(route, stubs[route.service], guard), methods=route.methods)
         for route in ROUTES
     ]
     fixed = {
@@ -48,26 +49,22 @@ def create_app(backends: Mapping[str, Backend], allowed_hosts: Collection[str]) 
             path = "/" if file.name == "index.html" else f"/page/{file.name}"
             fixed[path] = file.read_bytes(), media_type
     endpoints += [Endpoint(path, _file(*content, guard)) for path, content in fixed.items()]
-    app = Starlette(
-        routes=endpoints,
-        exception_handlers={
-            NearkinError: _refuse,
-            ClientDisconnect: _abandon,
-            404: _no_route,
-            405: _no_method,
-            500: _crash,
-        },
-    )
+    handled = NearkinError, ClientDisconnect, 404, 405, 500
+    app = Starlette(routes=endpoints, exception_handlers=dict.fromkeys(handled, error_response))
     app.router.redirect_slashes = False
     return app
 
 
-def _call(route: Route, backend: Backend, guard: Guard) -> Handler:
+def _call(route: Route, stub: Stub, guard: Guard) -> Handler:
     async def call(request: Request) -> Response:
         headers = dict(request.headers.items())
         guard.check_host(headers)
         guard.check_origin(headers)
-        reply = await backend.send(await _read(route.rpc.request, request, headers), headers)
+        message = await _read(route.rpc.request, request, headers)
+        try:
+            reply = await stub.call(message, forwarded(headers))
+        except grpc.RpcError as failure:
+            raise stub.error(failure) from None
         return Response(bodies.to_json(reply), 200, _REPLY_HEADERS, JSON)
 
     return call
@@ -103,28 +100,3 @@ def _check_size(size: int) -> None:
     if size > MAX_REQUEST_BYTES:
         limit = f"{MAX_REQUEST_BYTES // 2**20} MiB"
         raise InvalidInput(f"a body may have at most {limit}; split the batch", reason="TOO_LARGE")
-
-
-async def _refuse(request: Request, error: Exception) -> Response:
-    assert isinstance(error, NearkinError)
-    return failure(error)
-
-
-async def _abandon(request: Request, error: Exception) -> Response:
-    return failure(InvalidInput("the body broke off", reason="MALFORMED"))
-
-
-async def _no_route(request: Request, error: Exception) -> Response:
-    message = f"there is no route {quoted(request.scope['path'])}; /openapi.json lists them"
-    return failure(NotFound(message, reason="NO_ROUTE"))
-
-
-async def _no_method(request: Request, error: Exception) -> Response:
-    allowed = error.headers["Allow"]  # type: ignore[attr-defined]
-    response = failure(InvalidInput(f"this route takes {allowed}", reason="WRONG_METHOD"))
-    response.headers["allow"] = allowed
-    return response
-
-
-async def _crash(request: Request, error: Exception) -> Response:
-    return failure(NearkinError("the gateway failed; see its log"))

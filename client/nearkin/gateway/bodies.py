@@ -18,7 +18,7 @@ from google.protobuf.message import Message
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from nearkin.errors import InvalidInput
-from nearkin.gateway.comments import comment
+from nearkin.gateway.protos import comment
 from nearkin.limits import MAX_RULE_ITEMS
 
 _TIMESTAMP = "google.protobuf.Timestamp"

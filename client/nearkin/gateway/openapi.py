@@ -7,9 +7,8 @@ from typing import Any
 import msgspec
 
 from nearkin.gateway.bodies import struct_of
-from nearkin.gateway.comments import comment
-from nearkin.gateway.failures import JSON, STATUSES, Failure
-from nearkin.gateway.routes import ROUTES, SERVICES, Route
+from nearkin.gateway.errors import JSON, STATUSES, Failure
+from nearkin.gateway.protos import ROUTES, SERVICES, Route, comment
 from nearkin.transport.rpcs import REVISION_KEY
 
 Schema = dict[str, Any]

@@ -15,8 +15,8 @@ Ids = Id | Iterable[Id]
 History = Mapping[Id, float | None] | Mapping[str, float] | Ids
 
 
-class Rules(TypedDict, total=False):
-    """What a list of recommendations may hold, and what it says of each item."""
+class ListOptions(TypedDict, total=False):
+    """The filters on a list of recommendations, and what to return with each item."""
 
     at: datetime | None  # the time of the request; now by default
     explain: bool  # give the history items behind each score
@@ -61,21 +61,21 @@ def timestamp(time: datetime | None) -> Timestamp | None:
     return Timestamp(seconds=int(time.timestamp() // 1), nanos=time.microsecond * 1_000)
 
 
-def recommend_options(n: int, rules: Rules) -> pb.RecommendOptions:
-    if not rules:
+def recommend_options(n: int, options: ListOptions) -> pb.RecommendOptions:
+    if not options:
         return pb.RecommendOptions(n=n)
-    if unknown := rules.keys() - Rules.__optional_keys__:
+    if unknown := options.keys() - ListOptions.__optional_keys__:
         raise InvalidInput(f"there is no option {min(unknown)!r}")
-    only = rules.get("only")
+    only = options.get("only")
     return pb.RecommendOptions(
         n=n,
-        at=timestamp(rules.get("at")),
-        explain=rules.get("explain", False),
-        predict=rules.get("predict", False),
-        exclude=id_texts(rules.get("exclude", ())),
+        at=timestamp(options.get("at")),
+        explain=options.get("explain", False),
+        predict=options.get("predict", False),
+        exclude=id_texts(options.get("exclude", ())),
         only=None if only is None else pb.ItemList(item_ids=id_texts(only)),
-        allow_seen=rules.get("allow_seen", False),
-        genres=id_texts(rules.get("genres", ())),
-        exclude_genres=id_texts(rules.get("exclude_genres", ())),
-        diversity=rules.get("diversity", 0.0),
+        allow_seen=options.get("allow_seen", False),
+        genres=id_texts(options.get("genres", ())),
+        exclude_genres=id_texts(options.get("exclude_genres", ())),
+        diversity=options.get("diversity", 0.0),
     )

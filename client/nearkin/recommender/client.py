@@ -1,12 +1,13 @@
-"""The recommender's clients. Their methods are in `plans`."""
+"""The recommender's clients. Their methods are in `calls`."""
 
 from pathlib import Path
 from typing import Self
 
+import nearkin
 from nearkin.client import AsyncClient, Client, Trainer, awaitable, blocking
+from nearkin.extras import needing
 from nearkin.plugins import plugin
-from nearkin.recommender import plans
-from nearkin.recommender.options import RecommenderOptions
+from nearkin.recommender import calls
 from nearkin.v1.recommender_pb2 import DESCRIPTOR
 
 SERVICE = DESCRIPTOR.services_by_name["RecommenderService"]
@@ -22,26 +23,27 @@ class Recommender(Client):
 
     service, descriptor = "recommender", SERVICE
 
-    train = Trainer(RecommenderOptions)
+    train = Trainer(lambda: nearkin.RecommenderOptions)
 
     @classmethod
+    @needing("server")
     def load(cls, folder: str | Path, *, store: str | None = None) -> Self:
         """The model in `folder`, answering in this process. It needs the 'server' extra."""
         return cls._in_process(plugin("recommender").load(Path(folder), store=store))
 
-    recommend = blocking(plans.recommend)
-    recommend_batch = blocking(plans.recommend_batch)
-    similar = blocking(plans.similar)
-    predict = blocking(plans.predict)
-    history = blocking(plans.history)
-    users = blocking(plans.users)
-    search = blocking(plans.search)
-    info = blocking(plans.info)
-    rate = blocking(plans.rate)
-    unrate = blocking(plans.unrate)
-    forget = blocking(plans.forget)
-    hide = blocking(plans.hide)
-    show = blocking(plans.show)
+    recommend = blocking(calls.recommend)
+    recommend_batch = blocking(calls.recommend_batch)
+    similar = blocking(calls.similar)
+    predict = blocking(calls.predict)
+    history = blocking(calls.history)
+    users = blocking(calls.users)
+    search = blocking(calls.search)
+    info = blocking(calls.info)
+    rate = blocking(calls.rate)
+    unrate = blocking(calls.unrate)
+    forget = blocking(calls.forget)
+    hide = blocking(calls.hide)
+    show = blocking(calls.show)
 
 
 class AsyncRecommender(AsyncClient):
@@ -49,16 +51,16 @@ class AsyncRecommender(AsyncClient):
 
     service, descriptor = "recommender", SERVICE
 
-    recommend = awaitable(plans.recommend)
-    recommend_batch = awaitable(plans.recommend_batch)
-    similar = awaitable(plans.similar)
-    predict = awaitable(plans.predict)
-    history = awaitable(plans.history)
-    users = awaitable(plans.users)
-    search = awaitable(plans.search)
-    info = awaitable(plans.info)
-    rate = awaitable(plans.rate)
-    unrate = awaitable(plans.unrate)
-    forget = awaitable(plans.forget)
-    hide = awaitable(plans.hide)
-    show = awaitable(plans.show)
+    recommend = awaitable(calls.recommend)
+    recommend_batch = awaitable(calls.recommend_batch)
+    similar = awaitable(calls.similar)
+    predict = awaitable(calls.predict)
+    history = awaitable(calls.history)
+    users = awaitable(calls.users)
+    search = awaitable(calls.search)
+    info = awaitable(calls.info)
+    rate = awaitable(calls.rate)
+    unrate = awaitable(calls.unrate)
+    forget = awaitable(calls.forget)
+    hide = awaitable(calls.hide)
+    show = awaitable(calls.show)

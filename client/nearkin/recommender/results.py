@@ -45,7 +45,7 @@ class Item:
     rating: float | None  # with `predict`
     because: tuple[Reason, ...]
     remainder: float
-    fallback: bool  # it fills a place by popularity
+    fallback: bool  # chosen by popularity, as too few items had a personal score
 
     @classmethod
     def of(cls, message: pb.ScoredItem) -> Self:
@@ -153,7 +153,7 @@ class Receipt:
 
     revision: int  # its place in the store's order
     model_version: str
-    item_known: bool | None = None  # for a rating: if not, it waits for the next training
+    item_known: bool | None = None  # after `rate`; an unknown item counts from the next training
 
 
 @dataclass(slots=True)

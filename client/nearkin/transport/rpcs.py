@@ -1,14 +1,14 @@
 """The RPCs of a service, read from its proto definition."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 REVISION_KEY = "nearkin-revision"  # metadata: the caller's last write, which the answer must see
-BEHIND = "BEHIND"  # the reason that a server gives when it cannot
+BEHIND = "BEHIND"  # the error's reason when a server has not yet seen that write
 
 
 class Rpc(NamedTuple):
@@ -30,14 +30,3 @@ def rpcs_of(service: ServiceDescriptor) -> list[Rpc]:
         )
         for method in service.methods
     ]
-
-
-def calls_on(channel: Any, service: ServiceDescriptor) -> dict[type[Message], tuple[Rpc, Any]]:
-    """For each type of request, its RPC and the function that calls it over `channel`."""
-    return {
-        rpc.request: (
-            rpc,
-            channel.unary_unary(rpc.path, rpc.request.SerializeToString, rpc.response.FromString),
-        )
-        for rpc in rpcs_of(service)
-    }

@@ -22,7 +22,7 @@ _CODES: dict[type[NearkinError], grpc.StatusCode] = {
 }
 _ERRORS = {code: kind for kind, code in _CODES.items()}
 
-# A status travels as metadata, escaped and twice over; at 8 KB gRPC replaces it with its own error.
+# The message travels twice in metadata, escaped. From 8 KB on, gRPC sends its own error instead.
 _MESSAGE_BYTES = 1_000
 _VALUE_BYTES = 200
 

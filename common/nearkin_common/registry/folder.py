@@ -55,6 +55,11 @@ class ModelFolder:
         name: str | None = self._pointer()["current"]
         return name
 
+    def id_and_current(self) -> tuple[str, str | None]:
+        """`id` and `current_name()` from one read, so that both are of the same model."""
+        pointer = self._pointer()
+        return str(pointer["id"]), pointer["current"]
+
     def current(self) -> Version:
         name = self.current_name()
         if name is None:

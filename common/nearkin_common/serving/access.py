@@ -23,7 +23,7 @@ class Tokens:
         self.required = bool(self._full or self._read)
 
     def refusal(self, authorization: str, writes: bool) -> NearkinError | None:
-        """Why a call with this authorization header may not go on, if it may not."""
+        """The error for a call with this authorization header, or None if it is allowed."""
         scheme, _, token = authorization.partition(" ")
         sent = token.strip().encode(errors="replace")
         if scheme.lower() != "bearer" or not sent:
@@ -56,7 +56,7 @@ def server_credentials(options: ServerOptions) -> grpc.ServerCredentials | None:
 
 
 def check_access(address: Address, options: ServerOptions) -> None:
-    """Refuse settings that do not work, or that would open the service to a network unasked."""
+    """Refuse settings that do not work, or that expose the service without authentication."""
     server_credentials(options)
     guarded = Tokens(options).required or options.tls_client_ca
     if not (guarded or address.is_loopback or options.allow_unauthenticated):

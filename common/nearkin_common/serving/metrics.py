@@ -13,7 +13,7 @@ from typing import Any
 import grpc
 
 from nearkin.addresses import Address
-from nearkin.errors import Unavailable
+from nearkin.lifecycle import cannot_listen
 
 Recorder = Callable[[grpc.StatusCode, float], None]  # takes a call's status and seconds
 
@@ -78,7 +78,7 @@ def exporting(address: Address) -> Iterator[Address]:
         try:
             server, _ = start_http_server(address.port, address.host, registry)
         except OSError as error:
-            raise Unavailable(f"cannot serve metrics on {address}: {error.strerror}") from error
+            raise cannot_listen(address, error, "--metrics") from error
         yield address._replace(port=server.server_port)
         server.shutdown()
 

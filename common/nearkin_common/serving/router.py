@@ -1,4 +1,4 @@
-"""Takes each call through access control and admission to its servicer, and its error back."""
+"""Takes each call through access control and load shedding to its servicer, and maps errors."""
 
 import functools
 import sys
@@ -15,12 +15,12 @@ from nearkin.transport.rpcs import REVISION_KEY, Rpc
 from nearkin.transport.status import to_status
 from nearkin_common.service import Method, Service
 from nearkin_common.serving.access import Tokens
-from nearkin_common.serving.lanes import Lane, Turnstile, overloaded
 from nearkin_common.serving.metrics import Recorder
+from nearkin_common.serving.pools import ConcurrencyLimit, Pool, overloaded
 
 Behavior = Callable[[Any, grpc.ServicerContext], Any]
 
-_LARGE_BYTES = 2_048  # a batch above this size waits its turn
+_LARGE_BYTES = 2_048  # batches above this size run one at a time
 _LARGE_CALLS = 16
 _THREADS = 8
 
@@ -34,16 +34,16 @@ def parse(kind: type[Message], payload: bytes) -> Message:
         ) from error
 
 
-def on_lane(lane: Lane, behavior: Behavior) -> Behavior:
-    behavior.experimental_thread_pool = lane  # type: ignore[attr-defined]
+def on_pool(pool: Pool, behavior: Behavior) -> Behavior:
+    behavior.experimental_thread_pool = pool  # type: ignore[attr-defined]
     return behavior
 
 
 class Router(grpc.GenericRpcHandler):
     """Finds the handler of every call but health checks.
 
-    `service` runs on gRPC's one polling thread, before the request is read. Refusing there keeps a
-    refused call cheap, and out of the lanes.
+    gRPC calls `service` on its one polling thread, before it reads the request. A call that is
+    refused there costs little, and takes no place in a pool.
     """
 
     def __init__(
@@ -57,31 +57,31 @@ class Router(grpc.GenericRpcHandler):
         self.methods: Mapping[type[Message], Method] = {}  # replaced when the model changes
         self.draining = False
         self._service, self._tokens = service, tokens
-        self._reads = Lane("reads", _THREADS, max_calls)
-        self._batches = Lane("batches", _THREADS + _LARGE_CALLS, max_calls)
-        self._writes = Lane("writes", _THREADS, max_calls)
-        self.lanes = self._reads, self._batches, self._writes
-        self._probes = Lane("probes", 2, sys.maxsize)
-        self._refusals = Lane("refusals", 1, sys.maxsize)
-        self._large = Turnstile(_LARGE_CALLS)
-        self._routes: dict[str, tuple[Any, Lane, bool, Recorder]] = {}
+        self._reads = Pool("reads", _THREADS, max_calls)
+        self._batches = Pool("batches", _THREADS + _LARGE_CALLS, max_calls)
+        self._writes = Pool("writes", _THREADS, max_calls)
+        self.pools = self._reads, self._batches, self._writes
+        self._probes = Pool("probes", 2, sys.maxsize)
+        self._refusals = Pool("refusals", 1, sys.maxsize)
+        self._large = ConcurrencyLimit(_LARGE_CALLS)
+        self._routes: dict[str, tuple[Any, Pool, bool, Recorder]] = {}
         for rpc in service.rpcs():
-            lane = self._lane_of(rpc)
+            pool = self._pool_of(rpc)
             record = recorder(rpc.path)
-            behavior = on_lane(lane, wrap(rpc.path, self._behavior(rpc, lane, record)))
+            behavior = on_pool(pool, wrap(rpc.path, self._behavior(rpc, pool, record)))
             handler: Any = grpc.unary_unary_rpc_method_handler(behavior)
-            self._routes[rpc.path] = handler, lane, rpc.writes, record
+            self._routes[rpc.path] = handler, pool, rpc.writes, record
 
-    def add_read(self, path: str, handler: Any, lane: Lane) -> None:
-        """Put another handler behind the same tokens and admission."""
-        self._routes[path] = handler, lane, False, lambda code, seconds: None
+    def add_read(self, path: str, handler: Any, pool: Pool) -> None:
+        """Put another handler behind the same tokens and load shedding."""
+        self._routes[path] = handler, pool, False, lambda code, seconds: None
 
     def service(self, details: grpc.HandlerCallDetails) -> Any:
         route = self._routes.get(details.method)
         if route is None:
             return None
-        handler, lane, writes, record = route
-        if self._tokens.required and lane is not self._probes:
+        handler, pool, writes, record = route
+        if self._tokens.required and pool is not self._probes:
             authorization = dict(details.invocation_metadata).get("authorization", "")
             if refusal := self._tokens.refusal(str(authorization), writes):
                 return self._refuse(refusal, record)
@@ -89,9 +89,9 @@ class Router(grpc.GenericRpcHandler):
             return self._refuse(
                 Unavailable("the server is shutting down", reason="DRAINING"), record
             )
-        return self._refuse(overloaded(), record) if lane.full else handler
+        return self._refuse(overloaded(), record) if pool.full else handler
 
-    def _lane_of(self, rpc: Rpc) -> Lane:
+    def _pool_of(self, rpc: Rpc) -> Pool:
         if rpc.name in self._service.health_methods:
             return self._probes
         if rpc.name in self._service.batch_methods:
@@ -102,10 +102,10 @@ class Router(grpc.GenericRpcHandler):
         """A handler that fails the call. As a streaming one, it does not wait for the request."""
         refuse = functools.partial(_abort, error, record, perf_counter())
         return grpc.stream_unary_rpc_method_handler(
-            on_lane(self._refusals, lambda requests, context: refuse(context))
+            on_pool(self._refusals, lambda requests, context: refuse(context))
         )
 
-    def _behavior(self, rpc: Rpc, lane: Lane, record: Recorder) -> Behavior:
+    def _behavior(self, rpc: Rpc, pool: Pool, record: Recorder) -> Behavior:
         def answer(payload: bytes, context: grpc.ServicerContext) -> bytes:
             request = parse(rpc.request, payload)
             if not rpc.writes:
@@ -113,13 +113,13 @@ class Router(grpc.GenericRpcHandler):
             return self.methods[rpc.request](request).SerializeToString()
 
         def behavior(payload: bytes, context: grpc.ServicerContext) -> bytes:
-            arrival = lane.call.arrival
+            arrival = pool.call.arrival
             try:
                 remaining = context.time_remaining()
                 if remaining < perf_counter() - arrival:  # half its time has gone in waiting
                     raise overloaded() if remaining > 0 else DeadlineExceeded("no time is left")
-                if lane is self._batches and len(payload) > _LARGE_BYTES:
-                    with self._large.turn(remaining):
+                if pool is self._batches and len(payload) > _LARGE_BYTES:
+                    with self._large.acquire(remaining):
                         if not context.is_active():
                             raise DeadlineExceeded("the caller has stopped waiting")
                         reply = answer(payload, context)

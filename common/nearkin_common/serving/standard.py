@@ -11,8 +11,8 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from nearkin.errors import InvalidInput
 from nearkin.transport.status import to_status
-from nearkin_common.serving.lanes import Lane
-from nearkin_common.serving.router import Router, on_lane, parse
+from nearkin_common.serving.pools import Pool
+from nearkin_common.serving.router import Router, on_pool, parse
 
 _REFLECTION_SERVICES = ("grpc.reflection.v1.ServerReflection", reflection.SERVICE_NAME)
 
@@ -23,7 +23,7 @@ def add_health(server: grpc.Server, services: Sequence[str]) -> health.HealthSer
     for name in services:
         servicer.set(name, health_pb2.HealthCheckResponse.SERVING)
 
-    def reading(method: Any) -> Any:
+    def parsing(method: Any) -> Any:
         @functools.wraps(method)
         def behavior(payload: bytes, context: grpc.ServicerContext, *more: Any) -> Any:
             return method(_parsed(health_pb2.HealthCheckRequest, payload, context), context, *more)
@@ -32,8 +32,8 @@ def add_health(server: grpc.Server, services: Sequence[str]) -> health.HealthSer
 
     serialize = health_pb2.HealthCheckResponse.SerializeToString
     handlers: dict[str, Any] = {
-        "Check": grpc.unary_unary_rpc_method_handler(reading(servicer.Check), None, serialize),
-        "Watch": grpc.unary_stream_rpc_method_handler(reading(servicer.Watch), None, serialize),
+        "Check": grpc.unary_unary_rpc_method_handler(parsing(servicer.Check), None, serialize),
+        "Watch": grpc.unary_stream_rpc_method_handler(parsing(servicer.Watch), None, serialize),
     }
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(health.SERVICE_NAME, handlers)]
@@ -52,12 +52,12 @@ def add_reflection(router: Router, services: Sequence[str]) -> None:
         requests: Any = (_parsed(kind, payload, context) for payload in payloads)
         return servicer.ServerReflectionInfo(requests, context)
 
-    lane = Lane("reflection", threads=16, capacity=16)  # a stream holds its thread until it ends
+    pool = Pool("reflection", threads=16, capacity=16)  # a stream holds its thread until it ends
     handler: Any = grpc.stream_stream_rpc_method_handler(
-        on_lane(lane, behavior), None, reflection_pb2.ServerReflectionResponse.SerializeToString
+        on_pool(pool, behavior), None, reflection_pb2.ServerReflectionResponse.SerializeToString
     )
     for name in _REFLECTION_SERVICES:
-        router.add_read(f"/{name}/ServerReflectionInfo", handler, lane)
+        router.add_read(f"/{name}/ServerReflectionInfo", handler, pool)
 
 
 def _parsed(kind: type[Message], payload: bytes, context: grpc.ServicerContext) -> Message:

@@ -11,13 +11,13 @@ from contextlib import ExitStack
 
 from nearkin.addresses import DEFAULT_ADDRESSES, Address
 from nearkin.errors import NearkinError, Unavailable
+from nearkin.lifecycle import GRACE_SECONDS, StopRequest, cannot_listen
 from nearkin.logs import log, start_logging
-from nearkin.stopping import StopRequest
 from nearkin_common.service import Service
 from nearkin_common.serving import metrics
 from nearkin_common.serving.access import check_access
 from nearkin_common.serving.options import ServerOptions
-from nearkin_common.serving.worker import GRACE_SECONDS, run_worker
+from nearkin_common.serving.worker import run_worker
 
 _RESTART_SECONDS = 1.0  # the least time between two starts of a worker
 
@@ -54,15 +54,12 @@ def serve(
 def reserve(address: Address) -> socket.socket:
     """A socket that holds the address against other servers, without listening on it."""
     try:
-        family, _, _, _, place = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0]
+        family, _, _, _, sockaddr = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0]
         reservation = socket.socket(family)
         reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # despite TIME_WAIT
-        reservation.bind(place)
+        reservation.bind(sockaddr)
     except OSError as error:
-        raise Unavailable(
-            f"cannot listen on {address}: {error.strerror}; choose another address with --listen",
-            reason="CANNOT_LISTEN",
-        ) from error
+        raise cannot_listen(address, error) from error
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
     return reservation
 
@@ -104,14 +101,14 @@ def _supervise(
                 raise Unavailable(f"the {service.kind} could not start; see the log above")
         on_ready()
         while not stop.wait():
-            for place, worker in enumerate(workers):
+            for index, worker in enumerate(workers):
                 process = worker.process
                 if not process.is_alive() and time.monotonic() > worker.started + _RESTART_SECONDS:
                     facts = {"worker": process.pid, "exit_code": process.exitcode}
                     log.warning("replacing a worker that ended", extra=facts)
                     if options.metrics and process.pid:
                         metrics.drop_gauges(process.pid)
-                    workers[place] = _Worker(service, address, options)
+                    workers[index] = _Worker(service, address, options)
     finally:
         for worker in workers:
             worker.process.terminate()

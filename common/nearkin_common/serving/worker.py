@@ -13,10 +13,9 @@ import grpc
 
 from nearkin import extras
 from nearkin.addresses import Address
-from nearkin.errors import Unavailable
+from nearkin.lifecycle import GRACE_SECONDS, StopRequest, cannot_listen
 from nearkin.limits import MAX_REQUEST_BYTES
 from nearkin.logs import log
-from nearkin.stopping import StopRequest
 from nearkin.transport.channel import KEEPALIVE_MS
 from nearkin_common.service import Service
 from nearkin_common.serving.access import Tokens, server_credentials
@@ -26,8 +25,7 @@ from nearkin_common.serving.reloading import Reloader
 from nearkin_common.serving.router import Behavior, Router
 from nearkin_common.serving.standard import add_health, add_reflection
 
-GRACE_SECONDS = 25.0  # for running calls; under the 30 s after which Kubernetes kills
-_LINGER_SECONDS = 0.5  # for the last replies to leave, and for callers to turn elsewhere
+_LINGER_SECONDS = 0.5  # for the last replies to leave, and for clients to pick another replica
 _CONNECTION_AGE_MS = 60_000  # then a client reconnects, and so finds new replicas and workers
 
 
@@ -40,7 +38,7 @@ def run_worker(
 ) -> NoReturn:
     """Serve until told to stop, then run `cleanup` and end the process.
 
-    The port opens only once the model is loaded and warm.
+    The port opens only once the model is loaded and its kernels are compiled.
     """
     with cleanup:
         cleanup.callback(service.close)
@@ -88,7 +86,7 @@ def _build_server(router: Router, address: Address, options: ServerOptions) -> g
         else:
             server.add_insecure_port(str(address))
     except RuntimeError as error:
-        raise Unavailable(f"cannot listen on {address}") from error
+        raise cannot_listen(address, error) from error
     return server
 
 
@@ -102,6 +100,6 @@ def _drain(router: Router) -> None:
     router.draining = True
     deadline = time.perf_counter() + GRACE_SECONDS
     while (now := time.perf_counter()) < deadline:
-        if now > max(lane.last_busy for lane in router.lanes) + _LINGER_SECONDS:
+        if now > max(pool.last_busy for pool in router.pools) + _LINGER_SECONDS:
             return
         time.sleep(0.02)

@@ -8,8 +8,7 @@ import numpy as np
 
 from nearkin.errors import InvalidInput
 from nearkin_common.arrays import Doubles, Floats
-from nearkin_common.kernels import one_blas_thread
-from nearkin_common.kernels import in_parallel
+from nearkin_common.kernels import in_parallel, one_blas_thread
 
 Result = TypeVar("Result")
 

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from nearkin_common.arrays import Doubles, Floats, Ints, Longs
-from nearkin_common.kernels import one_blas_thread
-from nearkin_common.kernels import kernel
+from nearkin_common.kernels import kernel, one_blas_thread
 from nearkin_recommender.model.histories import DAY, HOUR, NO_TIME, Histories
 from nearkin_recommender.model.scale import Scale
 

@@ -1,8 +1,21 @@
-"""Tells a process that it is time to stop."""
+"""What the servers and the gateway share in starting and stopping."""
 
 import os
 import signal
 import time
+
+from nearkin.addresses import Address
+from nearkin.errors import Unavailable
+
+GRACE_SECONDS = 25  # for running calls to end; Kubernetes kills a process after 30
+
+
+def cannot_listen(address: Address, error: Exception, flag: str = "--listen") -> Unavailable:
+    cause = (getattr(error, "strerror", None) or "it cannot be bound").partition(" (")[0]
+    return Unavailable(
+        f"cannot listen on {address}: {cause}; choose another address with {flag}",
+        reason="CANNOT_LISTEN",
+    )
 
 
 class StopRequest:
@@ -19,7 +32,7 @@ class StopRequest:
         self._signalled = True
 
     def wait(self, seconds: float = 0.1) -> bool:
-        """Whether to stop, after a pause unless that is already so."""
+        """Sleep for `seconds`, unless a signal has already come. Returns whether to stop."""
         if not self._signalled:
             time.sleep(seconds)
         return self._signalled or self._parent not in (None, os.getppid())

@@ -1,6 +1,6 @@
-"""Each client method is written once, as a plan, and run either blocking or under asyncio.
+"""Each client method is written once, without I/O, and run either blocking or under asyncio.
 
-A plan is a generator: it yields a request, is sent the reply (or thrown the error), and returns
+A `Call` is a generator: it yields a request, is sent the reply (or thrown the error), and returns
 its result.
 """
 
@@ -14,31 +14,31 @@ from nearkin.errors import InvalidInput, NearkinError
 from nearkin.limits import BATCH_TOO_LARGE
 
 Result = TypeVar("Result")
-Plan = Generator[Message, Any, Result]
+Call = Generator[Message, Any, Result]
 
 
-def run(plan: Plan[Result], send: Callable[[Message], Any]) -> Result:
-    step: Callable[[], Message] = plan.__next__
+def run(call: Call[Result], send: Callable[[Message], Any]) -> Result:
+    step: Callable[[], Message] = call.__next__
     while not isinstance(request := _advance(step), StopIteration):
         try:
-            step = functools.partial(plan.send, send(request))
+            step = functools.partial(call.send, send(request))
         except NearkinError as error:
-            step = functools.partial(plan.throw, error)
+            step = functools.partial(call.throw, error)
     return request.value  # type: ignore[no-any-return]
 
 
-async def run_async(plan: Plan[Result], send: Callable[[Message], Awaitable[Any]]) -> Result:
-    step: Callable[[], Message] = plan.__next__
+async def run_async(call: Call[Result], send: Callable[[Message], Awaitable[Any]]) -> Result:
+    step: Callable[[], Message] = call.__next__
     while not isinstance(request := _advance(step), StopIteration):
         try:
-            step = functools.partial(plan.send, await send(request))
+            step = functools.partial(call.send, await send(request))
         except NearkinError as error:
-            step = functools.partial(plan.throw, error)
+            step = functools.partial(call.throw, error)
     return request.value  # type: ignore[no-any-return]
 
 
 def _advance(step: Callable[[], Message]) -> Message | StopIteration:
-    """The plan's next request, or its end. An argument that no message can hold is bad input."""
+    """The call's next request, or its end. An argument that no message can hold is bad input."""
     try:
         return step()
     except StopIteration as end:
@@ -49,7 +49,7 @@ def _advance(step: Callable[[], Message]) -> Message | StopIteration:
         raise InvalidInput(f"cannot send these arguments: {error}") from error
 
 
-def in_chunks(count: int, size: int, request: Callable[[slice], Message]) -> Plan[list[Any]]:
+def in_chunks(count: int, size: int, request: Callable[[slice], Message]) -> Call[list[Any]]:
     """The replies to `count` rows, sent `size` at a time, or fewer if the server asks."""
     replies: list[Any] = []
     start = 0
@@ -65,7 +65,7 @@ def in_chunks(count: int, size: int, request: Callable[[slice], Message]) -> Pla
     return replies
 
 
-def in_pages(request: Any) -> Plan[list[Any]]:
+def in_pages(request: Any) -> Call[list[Any]]:
     """The replies to a list request, page after page."""
     replies = [(yield request)]
     while replies[-1].next_page_token:

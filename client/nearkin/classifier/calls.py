@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nearkin.classifier.cells import Cell, plain
 from nearkin.classifier.results import Classification, ClassifierInfo
 from nearkin.errors import InvalidInput
-from nearkin.transport.plans import Plan, in_chunks
+from nearkin.transport.calls import Call, in_chunks
 from nearkin.v1 import classifier_pb2 as pb
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def classify(
     row: Iterable[Cell] | Mapping[str, Cell], *, k: int | None = None, explain: bool = False
-) -> Plan[Classification]:
+) -> Call[Classification]:
     """Label one row: values in the model's order, or a mapping of feature name to value.
 
     `k` overrides how many neighbours vote, and `explain` returns them.
@@ -39,7 +39,7 @@ def classify(
 
 def classify_batch(
     rows: Any, *, k: int | None = None, explain: bool = False
-) -> "Plan[Classifications]":
+) -> "Call[Classifications]":
     """Label any number of rows; large batches are split to fit.
 
     `rows` is an array, a DataFrame, a list of rows as `classify` takes them, or a mapping of
@@ -55,6 +55,6 @@ def classify_batch(
     return Classifications(replies)
 
 
-def info() -> Plan[ClassifierInfo]:
+def info() -> Call[ClassifierInfo]:
     """The model's features, classes and settings."""
     return ClassifierInfo.of((yield pb.DescribeClassifierRequest()))

@@ -1,4 +1,4 @@
-"""Admission. Each kind of call has a bounded lane of its own, so that none can starve another."""
+"""Load shedding. Each kind of call has its own bounded thread pool, so none can starve another."""
 
 import threading
 from collections import deque
@@ -19,11 +19,11 @@ def overloaded() -> Overloaded:
     return Overloaded("the server is overloaded; try again shortly")
 
 
-class Lane(ThreadPoolExecutor):
-    """Threads that know how many calls they hold, and when each one came.
+class Pool(ThreadPoolExecutor):
+    """A thread pool that counts its running and waiting calls, and notes when each arrived.
 
-    gRPC takes only a ThreadPoolExecutor, but has no use for its futures, which would cost a sixth
-    of a small call. So this one runs a plain queue.
+    gRPC requires a ThreadPoolExecutor, but ignores its futures, which would cost a sixth of a
+    small call's time. So this subclass uses a plain queue, and makes no futures.
     """
 
     def __init__(self, name: str, threads: int, capacity: int) -> None:
@@ -62,24 +62,24 @@ class Lane(ThreadPoolExecutor):
             self._held.pop()
 
 
-class Turnstile:
-    """Lets large calls run one at a time, with a short queue."""
+class ConcurrencyLimit:
+    """Runs calls one at a time, and refuses those beyond `capacity` running or waiting."""
 
     def __init__(self, capacity: int) -> None:
-        self._places = threading.Semaphore(capacity)
-        self._turn = threading.Semaphore()
+        self._admitted = threading.Semaphore(capacity)
+        self._running = threading.Semaphore()
 
     @contextmanager
-    def turn(self, time_remaining: float) -> Iterator[None]:
+    def acquire(self, time_remaining: float) -> Iterator[None]:
         """Wait for at most half the time that the call has left, so that it can still finish."""
-        if not self._places.acquire(blocking=False):
+        if not self._admitted.acquire(blocking=False):
             raise overloaded()
         try:
-            if not self._turn.acquire(timeout=min(time_remaining / 2, _LONGEST_WAIT)):
+            if not self._running.acquire(timeout=min(time_remaining / 2, _LONGEST_WAIT)):
                 raise overloaded()
             try:
                 yield
             finally:
-                self._turn.release()
+                self._running.release()
         finally:
-            self._places.release()
+            self._admitted.release()

@@ -1,12 +1,31 @@
-"""Keeps other sites' pages from calling the gateway through a visitor's browser."""
+"""A request's headers: those that are checked here, and those that are passed on to a server."""
 
 from collections.abc import Collection, Mapping
 
 from nearkin.addresses import Address
-from nearkin.errors import PermissionDenied, quoted
+from nearkin.errors import InvalidInput, PermissionDenied, quoted
+from nearkin.transport.remote import Metadata
+from nearkin.transport.rpcs import REVISION_KEY
+
+_FORWARDED = ("authorization", REVISION_KEY, "traceparent", "tracestate")
+_MAX_LENGTH = 1_024  # all of them together stay under gRPC's limit on metadata
+
+
+def forwarded(headers: Mapping[str, str]) -> Metadata:
+    """The call's gRPC metadata. The gateway adds no token of its own."""
+    metadata = tuple((name, headers[name]) for name in _FORWARDED if name in headers)
+    for name, value in metadata:
+        if not (value.isascii() and value.isprintable() and len(value) <= _MAX_LENGTH):
+            raise InvalidInput(
+                f"the header {name} must be at most {_MAX_LENGTH:,} characters of ASCII",
+                reason="BAD_HEADER",
+            )
+    return metadata
 
 
 class Guard:
+    """Keeps other sites' pages from calling the gateway through a visitor's browser."""
+
     def __init__(self, allowed_hosts: Collection[str]) -> None:
         self._names = {"localhost", *map(_name, allowed_hosts)}
 

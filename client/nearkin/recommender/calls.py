@@ -9,7 +9,7 @@ from nearkin.recommender.arguments import (
     History,
     Id,
     Ids,
-    Rules,
+    ListOptions,
     history_entries,
     id_text,
     id_texts,
@@ -26,42 +26,42 @@ from nearkin.recommender.results import (
     RecommenderInfo,
 )
 from nearkin.results import Results
-from nearkin.transport.plans import Plan, in_chunks, in_pages
+from nearkin.transport.calls import Call, in_chunks, in_pages
 from nearkin.v1 import recommender_pb2 as pb
 
 
 def recommend(
-    user: Id | None = None, n: int = 10, *, history: History = (), **rules: Unpack[Rules]
-) -> Plan[Recommendations]:
+    user: Id | None = None, n: int = 10, *, history: History = (), **options: Unpack[ListOptions]
+) -> Call[Recommendations]:
     """The best `n` items for a user, for a `history`, or for both together.
 
     `history` maps items to ratings, or lists liked items; it counts as just rated, in that order.
-    The rules are at, explain, predict, exclude, only, allow_seen, genres, exclude_genres and
+    The options are at, explain, predict, exclude, only, allow_seen, genres, exclude_genres and
     diversity.
     """
     reply = yield pb.RecommendRequest(
         user_id="" if user is None else id_text(user),
         history=history_entries(history),
-        options=recommend_options(n, rules),
+        options=recommend_options(n, options),
     )
     return Recommendations.of(reply)
 
 
 def recommend_batch(
-    users: Ids, n: int = 10, **rules: Unpack[Rules]
-) -> Plan[Results[Recommendations]]:
+    users: Ids, n: int = 10, **options: Unpack[ListOptions]
+) -> Call[Results[Recommendations]]:
     """What `recommend` gives each of any number of users, in their order."""
-    ids, options = id_texts(users), recommend_options(n, rules)
+    ids, shared = id_texts(users), recommend_options(n, options)
     replies = yield from in_chunks(
         len(ids),
         MAX_BATCH_USERS,
-        lambda part: pb.RecommendBatchRequest(user_ids=ids[part], options=options),
+        lambda part: pb.RecommendBatchRequest(user_ids=ids[part], options=shared),
     )
     lists = [Recommendations.of(result) for reply in replies for result in reply.results]
     return Results(lists, lists[-1].model_version if lists else "")
 
 
-def similar(item: Id, n: int = 10) -> Plan[Results[Item]]:
+def similar(item: Id, n: int = 10) -> Call[Results[Item]]:
     """The `n` items most like `item`. Each one's score is its similarity."""
     reply = yield pb.ListSimilarItemsRequest(item_id=id_text(item), n=n)
     return Results(map(Item.of, reply.items), reply.model_version)
@@ -74,7 +74,7 @@ def predict(
     history: History = (),
     at: datetime | None = None,
     explain: bool = False,
-) -> Plan[Results[Prediction]]:
+) -> Call[Results[Prediction]]:
     """What a user, or a visitor with a `history`, would give each of `items`."""
     ids, entries = id_texts(items), history_entries(history)
     replies = yield from in_chunks(
@@ -94,7 +94,7 @@ def predict(
     )
 
 
-def history(user: Id) -> Plan[Results[RatedItem]]:
+def history(user: Id) -> Call[Results[RatedItem]]:
     """All of a user's ratings, best first."""
     pages = yield from in_pages(
         pb.ListRatingsRequest(user_id=id_text(user), page_size=MAX_PAGE_SIZE)
@@ -103,26 +103,26 @@ def history(user: Id) -> Plan[Results[RatedItem]]:
     return Results(ratings, pages[-1].model_version)
 
 
-def users() -> Plan[list[str]]:
+def users() -> Call[list[str]]:
     """The ids of all users who have ratings."""
     pages = yield from in_pages(pb.ListUsersRequest(page_size=MAX_PAGE_SIZE))
     return [user for page in pages for user in page.user_ids]
 
 
-def search(text: str, n: int = 10) -> Plan[Results[FoundItem]]:
+def search(text: str, n: int = 10) -> Call[Results[FoundItem]]:
     """Items by id, or by title as people type it, best match first."""
     reply = yield pb.SearchItemsRequest(query=id_text(text), n=n)
     return Results(map(FoundItem.of, reply.items), reply.model_version)
 
 
-def info() -> Plan[RecommenderInfo]:
+def info() -> Call[RecommenderInfo]:
     """The model's size, scale and settings."""
     return RecommenderInfo.of((yield pb.DescribeRecommenderRequest()))
 
 
 def rate(
     user: Id, item: Id, rating: float | None = None, *, at: datetime | None = None
-) -> Plan[Receipt]:
+) -> Call[Receipt]:
     """Set a user's rating, or count, of an item. It is durable once this returns."""
     reply = yield pb.RateRequest(
         user_id=id_text(user),
@@ -134,7 +134,7 @@ def rate(
     return Receipt(reply.revision, reply.model_version, reply.item_known)
 
 
-def unrate(user: Id, item: Id) -> Plan[Receipt]:
+def unrate(user: Id, item: Id) -> Call[Receipt]:
     """Take back a user's rating of an item."""
     reply = yield pb.UnrateRequest(
         user_id=id_text(user), item_id=id_text(item), request_id=_request_id()
@@ -142,23 +142,23 @@ def unrate(user: Id, item: Id) -> Plan[Receipt]:
     return Receipt(reply.revision, reply.model_version)
 
 
-def forget(user: Id) -> Plan[Receipt]:
+def forget(user: Id) -> Call[Receipt]:
     """Remove a user from answers at once, and from every later training."""
     reply = yield pb.ForgetRequest(user_id=id_text(user), request_id=_request_id())
     return Receipt(reply.revision, reply.model_version)
 
 
-def hide(items: Ids) -> Plan[Receipt]:
+def hide(items: Ids) -> Call[Receipt]:
     """Keep items out of everyone's recommendations and similar items."""
     return _set_hidden(items, True)
 
 
-def show(items: Ids) -> Plan[Receipt]:
+def show(items: Ids) -> Call[Receipt]:
     """Undo `hide`."""
     return _set_hidden(items, False)
 
 
-def _set_hidden(items: Ids, hidden: bool) -> Plan[Receipt]:
+def _set_hidden(items: Ids, hidden: bool) -> Call[Receipt]:
     reply = yield pb.SetHiddenRequest(
         item_ids=id_texts(items), hidden=hidden, request_id=_request_id()
     )

@@ -4,9 +4,11 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from nearkin.errors import NearkinError
+from nearkin.errors import InvalidInput, NearkinError, NotFound, quoted
 from nearkin.transport.status import code_of
 
 JSON = "application/json"
@@ -42,7 +44,24 @@ class Failure(Struct):
     error: Error
 
 
-def failure(error: NearkinError) -> Response:
+async def error_response(request: Request, error: Exception) -> Response:
+    """The response to any exception that a request raised."""
+    match error:
+        case NearkinError():
+            return _response(error)
+        case ClientDisconnect():
+            return _response(InvalidInput("the body broke off", reason="MALFORMED"))
+        case HTTPException(status_code=404):
+            message = f"there is no route {quoted(request.scope['path'])}; /openapi.json lists them"
+            return _response(NotFound(message, reason="NO_ROUTE"))
+        case HTTPException(status_code=405, headers={"Allow": allowed}):
+            response = _response(InvalidInput(f"this route takes {allowed}", reason="WRONG_METHOD"))
+            response.headers["allow"] = allowed
+            return response
+    return _response(NearkinError("the gateway failed; see its log"))
+
+
+def _response(error: NearkinError) -> Response:
     code = code_of(error).name
     status = _BY_REASON.get(error.reason) or _BY_CODE.get(code, 500)
     body = Failure(Error(code, error.reason, str(error), error.metadata))
