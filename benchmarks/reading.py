@@ -51,7 +51,7 @@ def table_file():
 
 
 def nearkin_ratings(path):
-    from nearkin_recommender.sources import load_ratings
+    from nearkin_recommender.data.readers import load_ratings
 
     ratings, _ = load_ratings(path)
     return [len(ratings.user_ids), len(ratings.item_ids), ratings.values.sum(dtype=float)]

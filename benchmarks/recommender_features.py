@@ -14,8 +14,8 @@ import pandas as pd
 from benchmarks import synthetic
 from benchmarks.harness import best_time, duration, print_table, real_data
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender.model.model import Model
-from nearkin_recommender.servicer import RecommenderServicer
+from nearkin_recommender.api.servicer import RecommenderServicer
+from nearkin_recommender.model import Model
 from tests.training import train_recommender
 
 
@@ -79,7 +79,7 @@ def timings(name):
         start = time.perf_counter()
         servicer = RecommenderServicer(version)
         found = {"loading the model": duration(time.perf_counter() - start)}
-        for work, (method, asked) in requests(Model.from_contents(version.load())).items():
+        for work, (method, asked) in requests(Model.load(version.load())).items():
 
             def answer(call=getattr(servicer, method), asked=asked):  # noqa: B008
                 return [call(request).SerializeToString() for request in asked]

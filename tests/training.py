@@ -5,7 +5,7 @@ from nearkin.options import from_keywords
 from nearkin.recommender.options import RecommenderOptions
 from nearkin_classifier import training as classifier
 from nearkin_classifier.reading.dataset import load
-from nearkin_recommender import training as recommender
+from nearkin_recommender.training import train as recommender
 
 
 def train_classifier(data, out, **options):

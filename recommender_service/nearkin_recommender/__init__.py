@@ -1,1 +1,4 @@
-"""The recommender service: item-based collaborative filtering."""
+"""The recommender service: item-based collaborative filtering.
+
+data -> training (fits the scorers) -> model -> pipeline (with live changes) -> api
+"""

@@ -30,7 +30,7 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Train a recommender on ratings, counts or clicks."""
-    from nearkin_recommender import training
+    from nearkin_recommender.training import train as training
 
     version = training.train(data, out, options)
     manifest = version.manifest
@@ -57,10 +57,10 @@ def evaluate(
 ) -> None:
     """Measure a recommender on held-out ratings, beside popularity and the textbook method."""
     from nearkin_common.reports import check_report_path
-    from nearkin_recommender import training
-    from nearkin_recommender.evaluation import summary, tables
-    from nearkin_recommender.evaluation.report import write
-    from nearkin_recommender.fitting.blocks import Dataset
+    from nearkin_recommender.data.dataset import Dataset
+    from nearkin_recommender.evaluation import summary
+    from nearkin_recommender.evaluation.report import notes, tables, write
+    from nearkin_recommender.training import train as training
 
     if report:
         check_report_path(report)
@@ -68,10 +68,10 @@ def evaluate(
     if as_json:
         print_json(asdict(evaluation))
     else:
-        for title, (first, *columns), rows in tables.tables(evaluation):
+        for title, (first, *columns), rows in tables(evaluation):
             print_table([first, *(f">{column}" for column in columns)], rows, title)
             say()
-        for note in tables.notes(evaluation):
+        for note in notes(evaluation):
             say(note)
     if report:
         write(evaluation, report)
@@ -97,12 +97,12 @@ def serve(model: Model = "movielens", *, store: StoreUrl = None, server: ServerO
     """Serve recommendations over gRPC, and take live ratings."""
 
     def train(out: Path) -> None:
-        from nearkin_recommender import training
+        from nearkin_recommender.training import train as training
 
         training.train(model, out, RecommenderOptions(store=store))
 
     def create() -> Service:
-        from nearkin_recommender.service import RecommenderService  # keeps --help quick
+        from nearkin_recommender.api.service import RecommenderService  # keeps --help quick
 
         return RecommenderService(folder_for("recommender", model, train).path, store=store)
 

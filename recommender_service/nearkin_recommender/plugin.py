@@ -5,7 +5,7 @@ from pathlib import Path
 from nearkin.plugins import Data, RecommenderPlugin, Transport
 from nearkin.recommender.options import RecommenderOptions
 from nearkin_common.service import InProcess
-from nearkin_recommender.service import RecommenderService
+from nearkin_recommender.api.service import RecommenderService
 
 
 class Plugin(RecommenderPlugin):
@@ -13,7 +13,7 @@ class Plugin(RecommenderPlugin):
         return InProcess(RecommenderService(folder, store=store))
 
     def train(self, data: Data, folder: Path, options: RecommenderOptions) -> Transport:
-        from nearkin_recommender.training import train
+        from nearkin_recommender.training.train import train
 
         train(data, folder, options)
         return self.load(folder, store=options.store)

@@ -13,12 +13,12 @@ def assert_same_model(ours, theirs):
 
 
 def assert_same_tables(ours, theirs):
-    """Everything but the scores of the prediction matrix."""
+    """Everything but the scores of the precomputed lists."""
     ours, theirs = ours.load(), theirs.load()
     assert (ours.source, ours.parameters) == (theirs.source, theirs.parameters)
     assert ours.texts == theirs.texts
     assert ours.arrays.keys() == theirs.arrays.keys()
-    for group in ("scale", "numbers"):
+    for group in ours.details:
         for name, value in ours.details[group].items():
             other = theirs.details[group][name]
             assert value == other or abs(value - other) < 1e-9, name
@@ -31,11 +31,11 @@ def assert_same_tables(ours, theirs):
         if name.rpartition("-")[0] in tables:
             continue
         assert (array.shape, array.dtype) == (other.shape, other.dtype), name
-        if name == "matrix-scores":
+        if name == "top-n-scores":
             continue
-        if name.startswith("matrix-"):
+        if name.startswith("top-n-"):
             assert (array != other).mean() <= 4 * TIED, name  # a tie swaps two
-        elif array.dtype.kind == "f" and not name.startswith("histories-"):
+        elif array.dtype.kind == "f" and not name.startswith("users-"):
             assert not _differing(array, other).any(), name
         else:
             assert np.array_equal(array, other), name
@@ -46,13 +46,13 @@ def moved_scores(*versions):
 
     One swapped tie in a table moves a score of everyone who rated that item.
     """
-    ours, theirs = (version.load().arrays["matrix-scores"] for version in versions)
+    ours, theirs = (version.load().arrays["top-n-scores"] for version in versions)
     return _differing(ours, theirs).mean(), np.abs(ours - theirs).max(initial=0)
 
 
 def same_picks(*versions):
     """The share of users' ten best items in one version that are among their ten in the other."""
-    ours, theirs = (version.load().arrays["matrix-items"][:, :10] for version in versions)
+    ours, theirs = (version.load().arrays["top-n-items"][:, :10] for version in versions)
     return (ours[:, :, None] == theirs[:, None, :]).any(axis=2).mean()
 
 

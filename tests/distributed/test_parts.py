@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
+from nearkin_recommender.data.dataset import Dataset
+from nearkin_recommender.data.histories import NO_TIME, Histories
+from nearkin_recommender.data.readers import load_ratings
+from nearkin_recommender.data.readers.load import opened
 from nearkin_recommender.distributed import dataset as spreading
 from nearkin_recommender.distributed.cluster import connected
-from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.live.changes import Change, Changes
 from nearkin_recommender.live.folding import fold_in
-from nearkin_recommender.model.histories import NO_TIME, Histories
-from nearkin_recommender.sources import load_ratings
-from nearkin_recommender.sources.load import opened
 
 HEAD = "user,item,rating,time\n"
 
@@ -24,10 +24,15 @@ def plain(dataset, notes):
     histories = Histories.stacked(dataset.blocks.collect())
     columns = histories.users, histories.items, histories.values, histories.times
     rows = [
-        (dataset.user_ids[user], dataset.item_ids[item], value, None if time == NO_TIME else time)
+        (
+            dataset.user_ids[user],
+            dataset.catalog.ids[item],
+            value,
+            None if time == NO_TIME else time,
+        )
         for user, item, value, time in zip(*(column.tolist() for column in columns), strict=True)
     ]
-    items = dict(zip(dataset.item_ids, dataset.titles, strict=True))
+    items = dict(zip(dataset.catalog.ids, dataset.catalog.titles, strict=True))
     facts = {"users": list(dataset.user_ids), "order": list(items), "timed": dataset.timed}
     return {"rows": rows, "titles": items, "feedback": dataset.feedback, "notes": notes, **facts}
 

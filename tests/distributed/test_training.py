@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from nearkin_common.registry import ModelFolder
+from nearkin_recommender.api.servicer import RecommenderServicer
 from nearkin_recommender.distributed import dataset
 from nearkin_recommender.distributed.blocks import ClusterBlocks
 from nearkin_recommender.live import location
 from nearkin_recommender.live.changes import Change
-from nearkin_recommender.servicer import RecommenderServicer
 from tests.distributed.cluster import DaskCluster
 from tests.distributed.compare import assert_same_model, same_picks
 from tests.recommender.helpers import ids, random_frame, ratings_of, recommend
@@ -77,7 +77,7 @@ def test_a_frame_an_archive_and_live_changes(cluster, films, tmp_path):
         servicer = RecommenderServicer(there)
         assert ratings_of(servicer, "newcomer") == {"3": 4.5}
         assert len(ids(recommend(servicer, "newcomer"))) == 10
-        assert "u1" not in there.load().texts["user-ids"]
+        assert "u1" not in there.load().texts["users-ids"]
         assert_same_model(there, train_recommender(source, out, method="cosine"))
 
 
@@ -111,5 +111,5 @@ def test_local_training_does_not_import_dask(write, tmp_path):
     modules = subprocess.check_output(
         [sys.executable, "-c", code, parts, tmp_path / "m"], text=True
     )
-    assert "nearkin_recommender.sources.parts" in modules.split()
+    assert "nearkin_recommender.data.readers.parts" in modules.split()
     assert not {"dask", "distributed"} & set(modules.split())

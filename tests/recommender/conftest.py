@@ -1,6 +1,6 @@
 import pytest
 
-from nearkin_recommender.servicer import RecommenderServicer
+from nearkin_recommender.api.servicer import RecommenderServicer
 from tests.recommender.helpers import frame, random_frame
 from tests.training import train_recommender
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender.fitting.blocks import Dataset
-from nearkin_recommender.sources import load_ratings
+from nearkin_recommender.data.dataset import Dataset
+from nearkin_recommender.data.readers import load_ratings
 
 START = 1_500_000_000
 GENRES = ["Drama", "Comedy", "Horror"]

@@ -6,13 +6,13 @@ from sklearn.metrics import mean_absolute_error, ndcg_score, recall_score, root_
 
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
+from nearkin_recommender.data.histories import DAY, Histories
+from nearkin_recommender.data.scale import Scale
 from nearkin_recommender.evaluation import protocol
 from nearkin_recommender.evaluation.summary import evaluate
-from nearkin_recommender.fitting.blocks import LocalBlocks
-from nearkin_recommender.fitting.statistics import fit_scale
-from nearkin_recommender.holdout import splits
-from nearkin_recommender.holdout.metrics import Judge
-from nearkin_recommender.model.histories import DAY, Histories
+from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.training import holdout
+from nearkin_recommender.training.holdout import Evaluator
 from tests.recommender.helpers import dataset, frame, ids, predict, random_frame, recommend
 
 
@@ -21,21 +21,21 @@ def test_the_cuts():
     histories = Histories.stacked(
         [Histories.of_one(range(n), np.ones(n), np.multiply(days[:n], DAY)) for n in (20, 9, 4)]
     )
-    assert splits.same_visit(histories).test.items.tolist() == [16, 17, 18, 19, 8]
-    assert splits.returning(histories).test.items.tolist() == [15, 16, 17, 18, 19]
-    assert splits.returning(histories).request_times[0] == 9 * DAY
-    by_date = splits.calendar(histories, 7 * DAY)
+    assert holdout.same_visit(histories).test.items.tolist() == [16, 17, 18, 19, 8]
+    assert holdout.returning(histories).test.items.tolist() == [15, 16, 17, 18, 19]
+    assert holdout.returning(histories).request_times[0] == 9 * DAY
+    by_date = holdout.calendar(histories, 7 * DAY)
     assert (by_date.train.lengths.tolist(), by_date.test.lengths.tolist()) == (
         [11, 9, 4],
         [7, 0, 0],
     )
-    assert splits.at_random(histories).test.lengths.tolist() == [4, 1, 0]
+    assert holdout.at_random(histories).test.lengths.tolist() == [4, 1, 0]
 
 
 def test_ratings_of_one_second_are_cut_in_the_order_of_their_ids():
     data = dataset(frame(" ".join(f"u,{item},5,100" for item in (10, 9, 100, 2, 1))))
-    (item,) = splits.same_visit(data.blocks.collect()[0]).test.items
-    assert data.item_ids[item] == "100"
+    (item,) = holdout.same_visit(data.blocks.collect()[0]).test.items
+    assert data.catalog.ids[item] == "100"
 
 
 def test_the_model_cannot_see_test_ratings(method):
@@ -44,20 +44,20 @@ def test_the_model_cannot_see_test_ratings(method):
     (histories,) = data.blocks.collect()
     held = (
         np.arange(len(histories.items))
-        >= (histories.starts[:-1] + splits.last_fifths(histories))[histories.users]
+        >= (histories.starts[:-1] + holdout.last_fifths(histories))[histories.users]
     )
     items, values = histories.items.copy(), np.where(held, 5.5 - histories.values, histories.values)
     for user in range(200):
         own = histories.users == user
-        unseen = np.setdiff1d(np.arange(len(data.item_ids)), items[own])
+        unseen = np.setdiff1d(np.arange(len(data.catalog.ids)), items[own])
         items[own & held] = unseen[: (own & held).sum()]
     swapped = LocalBlocks([Histories.of(histories.starts, items, values, histories.times)])
 
     runs = []
     for version in (data, replace(data, blocks=swapped)):
         _, split = next(protocol.named_splits(version))
-        judge = Judge(split, fit_scale(version.blocks, data.feedback, None))
-        outcomes, model = protocol.compare(version, split, judge, FitOptions(method=method))
+        evaluator = Evaluator(split, Scale.fit(version.blocks, data.feedback, None))
+        outcomes, model = protocol.compare(version, split, evaluator, FitOptions(method=method))
         runs.append((outcomes[method].ndcg.mean(), model.contents()))
     (ndcg, first), (other_ndcg, second) = runs
     assert ndcg != other_ndcg
@@ -111,8 +111,8 @@ def test_data_without_times_gets_a_random_split_and_too_little_a_message():
 def test_the_blend_on_movielens(data):
     ratings = dataset(data / "ml-latest-small")
     _, split = next(protocol.named_splits(ratings))
-    judge = Judge(split, fit_scale(ratings.blocks, ratings.feedback, None))
-    outcomes, _ = protocol.compare(ratings, split, judge, FitOptions())
+    evaluator = Evaluator(split, Scale.fit(ratings.blocks, ratings.feedback, None))
+    outcomes, _ = protocol.compare(ratings, split, evaluator, FitOptions())
     count, squares, _ = outcomes["blend"].errors.sum(axis=0)
     assert outcomes["blend"].ndcg.mean() >= 0.145
     assert (squares / count) ** 0.5 <= 0.840

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from nearkin import limits
 from nearkin.errors import InvalidInput, NearkinError, NotFound
 from nearkin.v1 import recommender_pb2 as pb
+from nearkin_recommender.api.servicer import RecommenderServicer
 from nearkin_recommender.live.changes import Changes, LiveRating, UserChanges
-from nearkin_recommender.servicer import RecommenderServicer
 from tests.recommender.helpers import (
     START,
     ids,
@@ -51,32 +51,6 @@ def test_precomputed_live_and_batch_lists_agree(films, version, at, rules):
     assert all(scores(reply) == sorted(scores(reply), reverse=True) for reply in replies)
 
 
-@pytest.mark.parametrize("at", TIMES)
-def test_explanations_add_up(films, method, at):
-    for user in USERS[:20]:
-        own = ratings_of(films, user)
-        for item in recommend(films, user, at=at, explain=True).items:
-            parts = [reason.contribution for reason in item.because]
-            assert sum(parts) + item.remainder == pytest.approx(item.score)
-            assert parts == sorted(parts, reverse=True)
-            assert all(own[reason.id] == reason.rating for reason in item.because)
-    for prediction in predict(films, "u1", ["1", "50"], explain=True).predictions:
-        parts = [reason.contribution for reason in prediction.because]
-        assert sum(parts) + prediction.remainder == pytest.approx(prediction.rating)
-        assert parts == sorted(parts, key=abs, reverse=True)
-
-
-@pytest.mark.parametrize(
-    "options", [{"trend": 1, "popular_share": 0}, {"method": "cosine", "neighbors": "all"}]
-)
-def test_a_short_history_explains_the_whole_score(serve, options):
-    servicer = serve(random_frame(), **options)
-    explained = recommend(servicer, history=["0", "3"], explain=True).items
-    whole = [item for item in explained if len(item.because) == 2]
-    assert whole
-    assert all(abs(item.remainder) < 1e-5 * item.score for item in whole)
-
-
 def test_a_visitor_gets_their_taste_and_hears_of_unknown_items(films):
     reply = recommend(films, history=["1", "4", "7", "what"], n=5)
     comedies = [
@@ -98,7 +72,7 @@ def test_the_time_of_the_request_counts_in_the_blend(serve):
     assert soon != later == never
 
 
-def test_rules(films):
+def test_filters(films):
     everything = recommend(films, "u1", n=1000)
     order, genre = ids(everything), {item.id: item.genres[0] for item in everything.items}
     assert not set(order) & set(ratings_of(films, "u1"))
@@ -281,7 +255,7 @@ from pathlib import Path
 from numba.core.registry import CPUDispatcher
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_common.registry import Version
-from nearkin_recommender.servicer import RecommenderServicer
+from nearkin_recommender.api.servicer import RecommenderServicer
 servicer = RecommenderServicer(Version.open(Path({str(version.path)!r})))
 CPUDispatcher.compile = None
 options = dict(explain=True, predict=True, genres=["Drama"], diversity=0.5)

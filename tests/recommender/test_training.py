@@ -11,10 +11,11 @@ from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_recommender import cli as commands
-from nearkin_recommender.fitting import blend, tuning
-from nearkin_recommender.fitting.blocks import LocalBlocks
-from nearkin_recommender.fitting.fit import fit
-from nearkin_recommender.model.histories import DAY, Histories
+from nearkin_recommender.data.histories import DAY, Histories
+from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.scorers import base, ease
+from nearkin_recommender.training import tuning
+from nearkin_recommender.training.fit import fit
 from tests.recommender.helpers import START, dataset, frame, ids, predict, random_frame, recommend
 from tests.training import train_recommender
 
@@ -53,7 +54,7 @@ def test_any_blocks_give_the_same_model(method, monkeypatch):
     assert whole.parameters == parted.parameters
     assert whole.evaluation == pytest.approx(parted.evaluation)
     np.testing.assert_allclose(whole.similar.weights, parted.similar.weights, atol=1e-5)
-    np.testing.assert_allclose(whole.matrix.scores, parted.matrix.scores, atol=1e-3)
+    np.testing.assert_allclose(whole.top_n.scores, parted.top_n.scores, atol=1e-3)
     if whole.predictor:
         np.testing.assert_allclose(whole.predictor.pairs, parted.predictor.pairs, atol=1e-3)
 
@@ -85,7 +86,7 @@ def test_training_finds_that_tastes_decide_the_ratings(serve):
     assert odd < 2.2
 
 
-def test_pinned_settings_stay(tmp_path):
+def test_fixed_settings_stay(tmp_path):
     chosen = train_recommender(fashions(), tmp_path, trend=0, popular_share=0, ridge=7).manifest[
         "parameters"
     ]
@@ -93,8 +94,8 @@ def test_pinned_settings_stay(tmp_path):
 
 
 def test_a_rare_item_beyond_the_head_reaches_those_who_share_its_raters_taste(serve, monkeypatch):
-    monkeypatch.setattr(blend, "_MIN_HEAD", 20)
-    monkeypatch.setattr(blend, "MAX_TASTE_HEAD", 20)
+    monkeypatch.setattr(base, "_MIN_HEAD", 20)
+    monkeypatch.setattr(ease, "_MAX_HEAD", 20)
     rare = frame(" ".join(f"{u},{i},5,{START}" for u in "pq" for i in "XY9"))
     servicer = serve(pd.concat([random_frame().iloc[:, :4].astype(str), rare]), tune=False)
     assert ids(recommend(servicer, history=["X"]))[0] == "Y"

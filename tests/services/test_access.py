@@ -10,7 +10,7 @@ from nearkin.transport.rpcs import rpcs_of
 from nearkin_classifier.service import ClassifierService
 from nearkin_common.serving.access import check_access
 from nearkin_common.serving.options import ServerOptions
-from nearkin_recommender.service import RecommenderService
+from nearkin_recommender.api.service import RecommenderService
 from tests.load import channel, outcome
 from tests.servers import nearkin, serve
 

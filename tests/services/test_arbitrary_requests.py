@@ -8,7 +8,7 @@ import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
 
 from nearkin_classifier.service import ClassifierService
-from nearkin_recommender.service import RecommenderService
+from nearkin_recommender.api.service import RecommenderService
 from tests.load import channel, outcome
 from tests.servers import serve
 

@@ -11,7 +11,7 @@ import pytest
 
 from nearkin.errors import InvalidInput, NotFound, Unavailable
 from nearkin.recommender.options import FitOptions
-from nearkin_recommender.sources import load_ratings, named
+from nearkin_recommender.data.readers import load_ratings, named
 
 FLAGS = "|0|0|0|0|0|1|0|0|1" + "|0" * 10
 EDITIONS = {

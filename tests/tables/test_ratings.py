@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import Feedback, FitOptions
-from nearkin_recommender.sources import load_ratings
-from nearkin_recommender.sources.assemble import Rows, assemble
+from nearkin_recommender.data.readers import load_ratings
+from nearkin_recommender.data.readers.assemble import Rows, assemble
 
 T = 1_700_000_000
 

@@ -16,8 +16,15 @@ from numpy.typing import NDArray
 from nearkin.errors import DamagedModel, Unsupported
 from nearkin.v1.model_pb2 import ModelInfo
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
+
+
+class Part(dict[str, Any]):
+    """What one part of a model has stored, by name."""
+
+    def __missing__(self, name: str) -> Any:
+        raise DamagedModel(f"the model version lacks {name!r}")
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,33 @@ class Contents:
     details: Mapping[str, Any] = field(default_factory=dict)  # other small JSON values
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # read-only once loaded
     texts: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    format: int = FORMAT
+
+    @classmethod
+    def of_parts(
+        cls,
+        source: str,
+        parameters: Mapping[str, Any],
+        evaluation: Mapping[str, float],
+        parts: Mapping[str, Mapping[str, Any]],
+    ) -> Self:
+        """Each part's arrays and lists of text become files, and its other values details."""
+        details: dict[str, Any] = {part: {} for part in parts}
+        arrays, texts = {}, {}
+        for part, values in parts.items():
+            for name, value in values.items():
+                if isinstance(value, np.ndarray):
+                    arrays[f"{part}-{name}"] = value
+                elif isinstance(value, list):
+                    texts[f"{part}-{name}"] = value
+                else:
+                    details[part][name] = value
+        return cls(source, parameters, evaluation, details, arrays, texts)
+
+    def part(self, part: str) -> Part:
+        files = {**self.arrays, **self.texts}.items()
+        own = {name.removeprefix(f"{part}-"): v for name, v in files if name.startswith(f"{part}-")}
+        return Part(self.details.get(part, {}), **own)
 
 
 @dataclass(frozen=True)
@@ -73,6 +107,7 @@ class Version:
                 parameters=self.manifest["parameters"],
                 evaluation=self.manifest["evaluation"],
                 details=self.manifest["details"],
+                format=self.manifest["format"],
                 arrays={
                     file.stem: np.asarray(np.load(file, mmap_mode="r", allow_pickle=False))
                     for file in files
@@ -105,7 +140,7 @@ def write_version(path: Path, contents: Contents) -> None:
         with durable_file(path / f"{name}.json") as file:
             file.write(json.dumps(list(texts)).encode())
     manifest = {
-        "format": FORMAT,
+        "format": contents.format,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "source": contents.source,
         "parameters": dict(contents.parameters),

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin_recommender.distributed.cluster import Cluster, Held
-from nearkin_recommender.fitting.blocks import Block, Blocks, Result, add
+from nearkin_recommender.linalg.blocks import Block, Blocks, Result, add
 
 
 @dataclass

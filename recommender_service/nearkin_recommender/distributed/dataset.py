@@ -16,16 +16,10 @@ from typing import NamedTuple
 from nearkin.errors import InvalidInput
 from nearkin.progress import progress
 from nearkin.recommender.options import Feedback, FitOptions
-from nearkin_recommender.distributed.blocks import ClusterBlocks
-from nearkin_recommender.distributed.cluster import Cluster, Held
-from nearkin_recommender.distributed.parts import HeldParts, ReadPart
-from nearkin_recommender.distributed.ranges import Ranges
-from nearkin_recommender.distributed.shipping import Packed
-from nearkin_recommender.fitting.blocks import Dataset
-from nearkin_recommender.live.changes import Changes
-from nearkin_recommender.live.folding import fold_rows
-from nearkin_recommender.model.histories import Histories
-from nearkin_recommender.sources.assemble import (
+from nearkin_recommender.data.catalog import Catalog
+from nearkin_recommender.data.dataset import Dataset
+from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.readers.assemble import (
     Item,
     Rows,
     are_whole_numbers,
@@ -34,8 +28,16 @@ from nearkin_recommender.sources.assemble import (
     recoded,
     tidied,
 )
-from nearkin_recommender.sources.rows import UNDATED, dated
-from nearkin_recommender.sources.survey import Findings, Source, survey
+from nearkin_recommender.data.readers.rows import UNDATED, dated
+from nearkin_recommender.data.readers.survey import Findings, Source, survey
+from nearkin_recommender.data.vocabulary import Vocabulary
+from nearkin_recommender.distributed.blocks import ClusterBlocks
+from nearkin_recommender.distributed.cluster import Cluster, Held
+from nearkin_recommender.distributed.parts import HeldParts, ReadPart
+from nearkin_recommender.distributed.ranges import Ranges
+from nearkin_recommender.distributed.shipping import Packed
+from nearkin_recommender.live.changes import Changes
+from nearkin_recommender.live.folding import fold_rows
 
 MAX_BLOCK_ROWS = 8_000_000
 _BYTES_A_ROW = 1_000  # of a task's memory: working on a block takes about a tenth of that
@@ -76,10 +78,10 @@ def read_dataset(
     dataset = Dataset(
         source=findings.name,
         feedback=findings.feedback,
-        user_ids=[user_id for outline in outlines for user_id in outline.user_ids],
-        item_ids=item_ids,
-        titles=[item.title for item in items],
-        genres=[item.genres for item in items],
+        user_ids=Vocabulary(user_id for outline in outlines for user_id in outline.user_ids),
+        catalog=Catalog(
+            Vocabulary(item_ids), [i.title for i in items], [tuple(i.genres) for i in items]
+        ),
         timed=findings.oldest != UNDATED,
         blocks=ClusterBlocks[_Block](cluster, blocks).map(partial(_histories, item_ids=item_ids)),
     )

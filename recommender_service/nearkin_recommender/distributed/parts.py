@@ -11,12 +11,12 @@ import numpy as np
 
 from nearkin.errors import NotFound
 from nearkin.recommender.options import FitOptions
+from nearkin_recommender.data.readers.assemble import Rows
+from nearkin_recommender.data.readers.parts import Part, Survey, read_part
+from nearkin_recommender.data.readers.roles import Roles
 from nearkin_recommender.distributed.cluster import Cluster, Held
 from nearkin_recommender.distributed.ranges import Sample
 from nearkin_recommender.distributed.shipping import Packed
-from nearkin_recommender.sources.assemble import Rows
-from nearkin_recommender.sources.parts import Part, Survey, read_part
-from nearkin_recommender.sources.roles import Roles
 
 _NO_ROWS = Rows([], [], np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32), None)
 

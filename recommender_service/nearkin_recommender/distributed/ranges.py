@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin_recommender.sources.assemble import Rows, are_whole_numbers
+from nearkin_recommender.data.readers.assemble import Rows, are_whole_numbers
 
 _SAMPLED_ROWS = 2_000  # of each part
 

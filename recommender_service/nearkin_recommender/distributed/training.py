@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from nearkin.progress import note
 from nearkin.recommender.options import FitOptions
 from nearkin_common.tables.table import counted
+from nearkin_recommender.data.readers.load import opened
 from nearkin_recommender.distributed.cluster import connected
 from nearkin_recommender.distributed.dataset import read_dataset
-from nearkin_recommender.fitting.fit import fit
 from nearkin_recommender.live.changes import Changes
-from nearkin_recommender.model.model import Model
-from nearkin_recommender.sources.load import opened
+from nearkin_recommender.model import Model
+from nearkin_recommender.training.fit import fit
 
 if TYPE_CHECKING:
     import pandas as pd

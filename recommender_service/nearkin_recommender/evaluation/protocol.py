@@ -8,17 +8,18 @@ import numpy as np
 
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Doubles, Ints
-from nearkin_recommender.answers.recommender import Recommender
-from nearkin_recommender.answers.rules import Rules
-from nearkin_recommender.fitting.blocks import Dataset, LocalBlocks
-from nearkin_recommender.fitting.fit import fit
-from nearkin_recommender.holdout import splits
-from nearkin_recommender.holdout.metrics import TOP, Judge
-from nearkin_recommender.holdout.splits import Split
-from nearkin_recommender.model.histories import Histories
-from nearkin_recommender.model.model import Model
-from nearkin_recommender.model.ranker import LATER, Ranker, rank_unseen
-from nearkin_recommender.model.table import Table
+from nearkin_recommender.data.dataset import Dataset
+from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.model import Model
+from nearkin_recommender.pipeline.fallback import most_popular
+from nearkin_recommender.pipeline.predict import predict
+from nearkin_recommender.pipeline.query import Query
+from nearkin_recommender.pipeline.recommender import Recommender
+from nearkin_recommender.pipeline.retrieve import LATER
+from nearkin_recommender.training import holdout
+from nearkin_recommender.training.fit import fit
+from nearkin_recommender.training.holdout import TOP, Evaluator, Split
 
 SAME_VISIT, RETURNING, CALENDAR, RANDOM = "same visit", "returning", "calendar", "random"
 POPULARITY, RECENT_POPULARITY = "popularity", "recent popularity"
@@ -29,7 +30,7 @@ _CALENDAR_SHARES = (0.7, 0.8, 0.9)  # of the ratings that lie before each date
 class Outcome(NamedTuple):
     """How one method did on one split."""
 
-    ndcg: Doubles  # of each judged user
+    ndcg: Doubles  # of each scored user
     recall: Doubles
     coverage: float  # the share of training's items that are in some list
     errors: Doubles | None  # [users with test ratings, 3]: see `rating_errors`
@@ -39,12 +40,12 @@ def named_splits(dataset: Dataset) -> Iterator[tuple[str, Split]]:
     """The calendar split comes once for each of its dates."""
     histories = Histories.stacked(dataset.blocks.collect())
     if not dataset.timed:
-        yield RANDOM, splits.at_random(histories)
+        yield RANDOM, holdout.at_random(histories)
         return
-    yield SAME_VISIT, splits.same_visit(histories)
-    yield RETURNING, splits.returning(histories)
+    yield SAME_VISIT, holdout.same_visit(histories)
+    yield RETURNING, holdout.returning(histories)
     for date in np.unique(np.quantile(histories.times, _CALENDAR_SHARES, method="higher")):
-        yield CALENDAR, splits.calendar(histories, date)
+        yield CALENDAR, holdout.calendar(histories, date)
 
 
 def fit_on(dataset: Dataset, split: Split, options: FitOptions) -> Model:
@@ -53,19 +54,21 @@ def fit_on(dataset: Dataset, split: Split, options: FitOptions) -> Model:
 
 
 def compare(
-    dataset: Dataset, split: Split, judge: Judge, options: FitOptions
+    dataset: Dataset, split: Split, evaluator: Evaluator, options: FitOptions
 ) -> tuple[dict[str, Outcome], Model]:
     """The outcomes of the method and then of the baselines, by name; and the method's model."""
     known = np.count_nonzero(np.bincount(split.train.items))
 
     def outcome(lists: Ints, errors: Doubles | None = None) -> Outcome:
         covered = np.count_nonzero(np.isin(np.unique(lists), split.train.items))
-        return Outcome(judge.ndcg(lists), judge.recall(lists), float(covered / known), errors)
+        return Outcome(
+            evaluator.ndcg(lists), evaluator.recall(lists), float(covered / known), errors
+        )
 
     def served(model: Model) -> Outcome:
         recommender = Recommender(model)
-        numbers = np.array([model.catalog.numbers[item_id] for item_id in dataset.item_ids])
-        lists = np.append(np.argsort(numbers), -1)[served_lists(recommender, judge)]
+        numbers = model.catalog.ids.encode(dataset.catalog.ids)
+        lists = np.append(np.argsort(numbers), -1)[served_lists(recommender, evaluator)]
         if not model.scale.is_rated:
             return outcome(lists)
         test = split.test.renumbered(numbers)
@@ -77,25 +80,35 @@ def compare(
         textbook = FitOptions(method="cosine", liked=options.liked)
         outcomes["cosine"] = served(fit_on(dataset, split, textbook))
 
-    train, size = split.train, len(dataset.item_ids)
+    train, size = split.train, len(dataset.catalog.ids)
     counts = np.bincount(train.items, minlength=size)
     popularities = {POPULARITY: counts.astype(np.float64)}
     if dataset.timed:
-        recent = train.items[train.times > train.times.max() - splits.CALENDAR_WINDOW]
+        recent = train.items[train.times > train.times.max() - holdout.CALENDAR_WINDOW]
         ties = counts / (counts.max() + 1)
         popularities[RECENT_POPULARITY] = np.bincount(recent, minlength=size) + ties
     for name, popularity in popularities.items():
-        ranker = Ranker.of(Table.empty(size), model.scale.liking, popularity.astype(np.float32))
-        outcomes[name] = outcome(rank_unseen(ranker, train, judge.users, judge.times, TOP).items)
+        outcomes[name] = outcome(_popular_lists(popularity, train, evaluator))
     return outcomes, model
 
 
-def served_lists(recommender: Recommender, judge: Judge) -> Ints:
-    """Each judged user's list, asked for at the time of their first test rating."""
-    lists = np.full((len(judge.users), TOP), -1, np.int32)
-    for row, (user, at) in enumerate(zip(judge.users.tolist(), judge.times.tolist(), strict=True)):
-        (picks,) = recommender.recommend([recommender.model.user_ids[user]], Rules(TOP, at))
+def served_lists(recommender: Recommender, evaluator: Evaluator) -> Ints:
+    """Each scored user's list, asked for at the time of their first test rating."""
+    lists = np.full((len(evaluator.users), TOP), -1, np.int32)
+    for row, (user, at) in enumerate(
+        zip(evaluator.users.tolist(), evaluator.times.tolist(), strict=True)
+    ):
+        (picks,) = recommender.recommend([recommender.model.user_ids[user]], Query(TOP, at))
         lists[row, : len(picks.items)] = picks.items
+    return lists
+
+
+def _popular_lists(popularity: Doubles, train: Histories, evaluator: Evaluator) -> Ints:
+    lists = np.full((len(evaluator.users), TOP), -1, np.int32)
+    scores, everything = popularity.astype(np.float32), np.ones(len(popularity), np.bool_)
+    for row, user in enumerate(evaluator.users.tolist()):
+        items, _ = most_popular(scores, everything, train.user(user).items, TOP)
+        lists[row, : len(items)] = items
     return lists
 
 
@@ -105,8 +118,8 @@ def rating_errors(recommender: Recommender, truth: Histories, times: np.ndarray)
     sums = np.empty((len(users), 3))
     for row, user in enumerate(users.tolist()):
         user_id, at, rated = recommender.model.user_ids[user], int(times[user]), truth.user(user)
-        history = recommender.users.history(user_id, {}, at)
-        errors = recommender.predict(user_id, history, rated.items.tolist(), at)[0] - rated.values
+        context = recommender.context(user_id, Query(0, at))
+        errors = predict(recommender.model, context, rated.items.tolist())[0] - rated.values
         sums[row] = len(errors), np.square(errors).sum(), np.abs(errors).sum()
     return sums
 

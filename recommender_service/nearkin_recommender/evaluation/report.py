@@ -1,14 +1,63 @@
-"""An evaluation as a self-contained page."""
+"""An evaluation as tables and sentences, for the terminal and for a self-contained page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
 from nearkin_common.reports import COLORS, chart, svg, write_report
-from nearkin_recommender.evaluation import tables
+from nearkin_recommender.evaluation.protocol import CALENDAR, RANDOM, RETURNING, SAME_VISIT
 from nearkin_recommender.evaluation.summary import Estimate, Evaluation, Figures
+
+_MEANINGS = {
+    SAME_VISIT: "each user's last fifth, which often follows the rest within minutes",
+    RETURNING: "what users rated after more than a day away",
+    CALENDAR: "the 14 days after each of three dates, the only split with no future in training",
+    RANDOM: "a random fifth of each user's items, as the data has no times",
+}
+
+
+class Section(NamedTuple):
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+
+
+def tables(evaluation: Evaluation) -> Iterator[Section]:
+    """One for each measure, with a row for each method and the splits side by side."""
+    measures: dict[str, Callable[[Figures], object]] = {
+        "nDCG@10": lambda figures: figures.ndcg,
+        f"Lead of {evaluation.method} in nDCG@10, user by user": lambda figures: figures.lead,
+        "Recall@10": lambda figures: figures.recall,
+        "Coverage: the share of items in some top 10": lambda figures: f"{figures.coverage:.1%}",
+        "RMSE on held-out ratings": lambda figures: figures.rmse,
+        "MAE on held-out ratings": lambda figures: figures.mae,
+    }
+    splits = list(evaluation.splits.values())
+    for title, measure in measures.items():
+        rows = [
+            [method, *(str(measure(split.methods[method])) for split in splits)]
+            for method in (splits[0].methods if splits else ())
+            if measure(splits[0].methods[method]) is not None
+        ]
+        if rows:
+            yield Section(title, ["method", *evaluation.splits], rows)
+
+
+def notes(evaluation: Evaluation) -> Iterator[str]:
+    if evaluation.training_mse is not None:
+        yield (
+            f"MSE on the training ratings: {evaluation.training_mse:.4f}. This is the textbook's "
+            "figure, and it is not held out."
+        )
+    for name, split in evaluation.splits.items():
+        yield f"{name.capitalize()} ({split.users:,} lists) tests {_MEANINGS[name]}."
+    for name in evaluation.skipped:
+        yield f"{name.capitalize()} is left out, as it leaves nobody to score."
+    if evaluation.splits:
+        yield "Brackets hold 95% bootstrap intervals over users."
 
 
 def write(evaluation: Evaluation, path: Path) -> None:
@@ -23,8 +72,8 @@ def write(evaluation: Evaluation, path: Path) -> None:
         evaluation=evaluation,
         charts=charts if methods else {},
         legend=list(zip(COLORS, methods, strict=False)),
-        tables=list(tables.tables(evaluation)),
-        notes=list(tables.notes(evaluation)),
+        tables=list(tables(evaluation)),
+        notes=list(notes(evaluation)),
     )
 
 

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.stats import bootstrap
 
 from nearkin.errors import InvalidInput
 from nearkin.progress import progress
 from nearkin.recommender.options import FitOptions
-from nearkin_common.arrays import Doubles
+from nearkin_common.arrays import Doubles, Longs
+from nearkin_recommender.data.dataset import Dataset
+from nearkin_recommender.data.scale import Scale
 from nearkin_recommender.evaluation.protocol import Outcome, compare, named_splits, training_mse
-from nearkin_recommender.fitting.blocks import Dataset
-from nearkin_recommender.fitting.fit import fit
-from nearkin_recommender.fitting.statistics import fit_scale
-from nearkin_recommender.holdout.metrics import Judge
+from nearkin_recommender.training.fit import fit
+from nearkin_recommender.training.holdout import Evaluator
 
 _RESAMPLES = 1_000
 
@@ -44,7 +45,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class SplitFigures:
-    users: int  # who were judged; on the calendar split, once for each date
+    users: int  # who were scored; on the calendar split, once for each date
     settings: Sequence[Mapping[str, Any]]  # that training chose, for each date
     methods: Mapping[str, Figures]
 
@@ -54,19 +55,19 @@ class Evaluation:
     source: str
     method: str
     splits: Mapping[str, SplitFigures]
-    skipped: Sequence[str]  # splits that leave nobody to judge
+    skipped: Sequence[str]  # splits that leave nobody to score
     training_mse: float | None  # the cosine method's, on the ratings it was trained on
 
 
 def evaluate(dataset: Dataset, options: FitOptions) -> Evaluation:
-    scale = fit_scale(dataset.blocks, dataset.feedback, options.liked)
+    scale = Scale.fit(dataset.blocks, dataset.feedback, options.liked)
     outcomes, settings, names = defaultdict(list), defaultdict(list), []
     with progress("Evaluating", 5 if dataset.timed else 1) as advance:
         for name, split in named_splits(dataset):
             names.append(name)
-            judge = Judge(split, scale)
-            if len(judge.users):
-                compared, model = compare(dataset, split, judge, options)
+            evaluator = Evaluator(split, scale)
+            if len(evaluator.users):
+                compared, model = compare(dataset, split, evaluator, options)
                 outcomes[name].append(compared)
                 settings[name].append(model.parameters)
                 del model
@@ -89,10 +90,18 @@ def evaluate(dataset: Dataset, options: FitOptions) -> Evaluation:
 
 def estimate(rows: Doubles, figure: Callable[[Doubles], float] = float) -> Estimate:
     """`figure` of the mean of `rows`, which are one a user."""
-    random = np.random.default_rng(0)
-    draws = (random.integers(len(rows), size=len(rows)) for _ in range(_RESAMPLES))
-    low, high = np.quantile([figure(rows[draw].mean(axis=0)) for draw in draws], [0.025, 0.975])
-    return Estimate(float(figure(rows.mean(axis=0))), float(low), float(high))
+
+    def statistic(users: Longs) -> float:
+        return float(figure(rows[users].mean(axis=0)))
+
+    users = np.arange(len(rows))
+    value = statistic(users)
+    if len(rows) < 2:
+        return Estimate(value, value, value)
+    low, high = bootstrap(
+        (users,), statistic, n_resamples=_RESAMPLES, batch=10, method="percentile", rng=0
+    ).confidence_interval
+    return Estimate(value, float(low), float(high))
 
 
 def _pooled(

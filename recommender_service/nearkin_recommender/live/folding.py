@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput
 from nearkin_common.registry import ModelFolder
+from nearkin_recommender.data.ratings import Ratings
+from nearkin_recommender.data.readers.assemble import Item, Rows, assemble
 from nearkin_recommender.live.changes import Changes, UserChanges
 from nearkin_recommender.live.location import stored_changes
-from nearkin_recommender.ratings import Ratings
-from nearkin_recommender.sources.assemble import Item, Rows, assemble
 
 
 def changes_to_fold(folder: ModelFolder, store: str | None, live: bool) -> Changes:

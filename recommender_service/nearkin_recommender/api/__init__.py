@@ -1,0 +1,1 @@
+"""The gRPC API: it checks requests, asks the pipeline or the store, and writes replies."""

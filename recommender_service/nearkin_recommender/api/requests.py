@@ -1,0 +1,98 @@
+"""Checks the parts of requests, and turns them into what the recommender takes."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+
+from google.protobuf.message import Message
+
+from nearkin import limits
+from nearkin.errors import InvalidInput, quoted
+from nearkin.v1 import recommender_pb2 as pb
+from nearkin_recommender.model import Model
+from nearkin_recommender.pipeline.query import Query
+
+DEFAULT_N = 10
+DEFAULT_PAGE_SIZE = 1_000
+
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 and 9999
+
+
+def read_n(
+    request: pb.RecommendOptions | pb.ListSimilarItemsRequest | pb.SearchItemsRequest,
+) -> int:
+    if not request.HasField("n"):
+        return DEFAULT_N
+    return limits.check_range("n", request.n, 1, limits.MAX_N)
+
+
+def read_time(request: Message, field: str = "at") -> int:
+    """The timestamp in `field` as seconds since 1970; now, if it is not set."""
+    if not request.HasField(field):
+        return int(time.time())
+    seconds: int = getattr(request, field).seconds
+    if not _FIRST_SECOND <= seconds <= _LAST_SECOND:
+        raise InvalidInput("the time must lie in the years 1 to 9999", reason="OUT_OF_RANGE")
+    return seconds
+
+
+def read_query(options: pb.RecommendOptions, just_rated: Mapping[int, float]) -> Query:
+    if not 0 <= options.diversity <= 1:
+        raise InvalidInput(
+            f"diversity must be from 0 to 1, not {options.diversity:g}", reason="OUT_OF_RANGE"
+        )
+    only = options.only.item_ids if options.HasField("only") else None
+    return Query(
+        read_n(options),
+        read_time(options),
+        just_rated,
+        options.allow_seen,
+        options.diversity,
+        options.explain,
+        options.predict,
+        only and _bounded("items to rank", only),
+        options.exclude and _bounded("items to exclude", options.exclude),
+        options.genres and _bounded("genres", options.genres),
+        options.exclude_genres and _bounded("genres to exclude", options.exclude_genres),
+    )
+
+
+def read_history(
+    entries: Sequence[pb.HistoryEntry], model: Model
+) -> tuple[dict[int, float], list[str]]:
+    """The value of each known item, in the order of its last mention; and the unknown ids."""
+    if not entries:
+        return {}, []
+    limits.check_range("the history's length", len(entries), 0, limits.MAX_HISTORY)
+    known: dict[int, float] = {}
+    unknown: dict[str, None] = {}
+    for entry in entries:
+        try:
+            value = model.scale.checked(entry.rating if entry.HasField("rating") else None)
+        except InvalidInput as error:
+            message = f"history item {quoted(entry.item_id)}: {error}"
+            raise InvalidInput(message, reason=error.reason) from None
+        item = model.catalog.ids.numbers.get(entry.item_id)
+        if item is None:
+            unknown[entry.item_id[: limits.MAX_ID_LENGTH]] = None
+        else:
+            known.pop(item, None)
+            known[item] = value
+    return known, list(unknown)
+
+
+def read_page(request: pb.ListRatingsRequest | pb.ListUsersRequest) -> tuple[int, int]:
+    """Where the page starts, and how much it may hold. A page token is the place to start at."""
+    if not re.fullmatch(r"[0-9]{0,12}", request.page_token):
+        raise InvalidInput(
+            f"{quoted(request.page_token)} is not a page token", reason="BAD_PAGE_TOKEN"
+        )
+    size = request.page_size if request.HasField("page_size") else DEFAULT_PAGE_SIZE
+    return int(request.page_token or 0), limits.check_range(
+        "page_size", size, 1, limits.MAX_PAGE_SIZE
+    )
+
+
+def _bounded(what: str, texts: Sequence[str]) -> Sequence[str]:
+    limits.check_range(f"the number of {what}", len(texts), 0, limits.MAX_RULE_ITEMS)
+    return texts

@@ -1,0 +1,178 @@
+"""The read RPCs of RecommenderService, for one version of a model."""
+
+from itertools import islice
+
+import numpy as np
+
+from nearkin import limits
+from nearkin.errors import NotFound, quoted
+from nearkin.v1 import recommender_pb2 as pb
+from nearkin_common.registry import Version
+from nearkin_recommender.api import requests
+from nearkin_recommender.api.replies import ROOM, Replies, check_fits, strategy
+from nearkin_recommender.data.histories import NO_TIME
+from nearkin_recommender.data.scale import as_written
+from nearkin_recommender.data.titles import TitleSearch
+from nearkin_recommender.live.changes import Changes
+from nearkin_recommender.model import Model
+from nearkin_recommender.pipeline.explain import MAX_REASONS, top_reasons
+from nearkin_recommender.pipeline.predict import check_rated, predict
+from nearkin_recommender.pipeline.query import Query
+from nearkin_recommender.pipeline.recommender import Recommender
+from nearkin_recommender.pipeline.retrieve import LATER
+
+_MAX_GENRES = 1_000
+_MAX_EXPLAINED_USERS = 1_000  # in a batch, so that one call does about a second's work at most
+_MAX_PREDICTED_USERS = 250
+
+
+class RecommenderServicer:
+    def __init__(self, version: Version, changes: Changes | None = None) -> None:
+        self._version = version
+        self._version_name = version.name
+        self._model = model = Model.load(version.load())
+        self.scale = model.scale
+        self._recommender = Recommender(model, changes)
+        self._search = TitleSearch(model.catalog)
+        self._replies = Replies(model.catalog)
+        self._warm_up()
+
+    def knows_item(self, item_id: str) -> bool:
+        return item_id in self._model.catalog.ids.numbers
+
+    def recommend(self, request: pb.RecommendRequest) -> pb.RecommendResponse:
+        just_rated, unknown = requests.read_history(request.history, self._model)
+        query = requests.read_query(request.options, just_rated)
+        (picks,) = self._recommender.recommend((request.user_id,), query)
+        reply = pb.RecommendResponse(model_version=self._version_name)
+        self._replies.write_list(reply, picks)
+        if unknown:
+            reply.unknown_item_ids.extend(unknown)
+        if unknown or query.explain or query.n * self._replies.item_bytes > ROOM:
+            check_fits(reply)
+        return reply
+
+    def recommend_batch(self, request: pb.RecommendBatchRequest) -> pb.RecommendBatchResponse:
+        query = requests.read_query(request.options, {})
+        item_bytes = self._replies.item_bytes * (1 + MAX_REASONS * query.explain)
+        max_users = min(
+            max(1, ROOM // (min(query.n, len(self._model.catalog)) * item_bytes + 64)),
+            _MAX_EXPLAINED_USERS if query.explain or query.diversity else limits.MAX_BATCH_USERS,
+            _MAX_PREDICTED_USERS if query.predict else limits.MAX_BATCH_USERS,
+        )
+        limits.check_batch(len(request.user_ids), max_users)
+        reply = pb.RecommendBatchResponse()
+        for picks in self._recommender.recommend(request.user_ids[:], query):
+            self._replies.write_list(reply.results.add(model_version=self._version_name), picks)
+        if max_users == 1:
+            check_fits(reply)
+        return reply
+
+    def list_similar_items(
+        self, request: pb.ListSimilarItemsRequest
+    ) -> pb.ListSimilarItemsResponse:
+        n = requests.read_n(request)
+        items, scores = self._recommender.similar(self._model.catalog.number(request.item_id), n)
+        reply = pb.ListSimilarItemsResponse(model_version=self._version_name)
+        self._replies.add_items(reply, items.tolist(), scores.tolist())
+        check_fits(reply)
+        return reply
+
+    def predict(self, request: pb.PredictRequest) -> pb.PredictResponse:
+        model, catalog = self._model, self._model.catalog
+        check_rated(model)
+        limits.check_range("the number of items", len(request.item_ids), 1, limits.MAX_N)
+        items = [catalog.number(item_id) for item_id in request.item_ids]
+        just_rated, _ = requests.read_history(request.history, model)
+        query = Query(len(items), requests.read_time(request), just_rated)
+        context = self._recommender.context(request.user_id, query)
+        ratings, parts = predict(model, context, items, request.explain)
+
+        reply = pb.PredictResponse(
+            strategy=strategy(len(context.history.items) > 0), model_version=self._version_name
+        )
+        for item, rating in zip(items, ratings.tolist(), strict=True):
+            reply.predictions.add(id=catalog.ids[item], title=catalog.titles[item], rating=rating)
+        if parts is not None:
+            reasons = top_reasons(context.history, parts, np.abs(parts))
+            self._replies.add_reasons(reply.predictions, ratings.tolist(), reasons)
+        check_fits(reply)
+        return reply
+
+    def list_ratings(self, request: pb.ListRatingsRequest) -> pb.ListRatingsResponse:
+        start, size = requests.read_page(request)
+        history, waiting = self._recommender.users.ratings(request.user_id)
+        known, waiting_ids = len(history.items), list(waiting)
+        if not known and not waiting:
+            raise NotFound(
+                f"the user {quoted(request.user_id)} has no ratings", reason="UNKNOWN_USER"
+            )
+        values = np.append(history.values, np.array([v for v, _ in waiting.values()], np.float32))
+        times = np.append(history.times, np.array([time for _, time in waiting.values()], np.int64))
+        end = start + min(
+            size,
+            max(1, ROOM // (self._replies.item_bytes + 4 * limits.MAX_ID_LENGTH * bool(waiting))),
+        )
+        page = np.lexsort((times, values))[::-1][start:end]
+
+        reply = pb.ListRatingsResponse(
+            next_page_token=str(end) if end < len(values) else "", model_version=self._version_name
+        )
+        for place, value, time in zip(
+            page.tolist(), values[page].tolist(), times[page].tolist(), strict=True
+        ):
+            if place < known:
+                item = self._replies.described(history.items.item(place))
+            else:
+                item = {"id": waiting_ids[place - known]}
+            rated = reply.ratings.add(**item, rating=as_written(value))
+            if time != NO_TIME:
+                rated.time.seconds = time
+        return reply
+
+    def list_users(self, request: pb.ListUsersRequest) -> pb.ListUsersResponse:
+        start, size = requests.read_page(request)
+        user_ids: list[str] = []
+        room, token = ROOM, ""
+        for place, user_id in islice(self._recommender.users.from_place(start), size + 1):
+            room -= len(user_id.encode()) + 4
+            if len(user_ids) == size or (room < 0 and user_ids):
+                token = str(place)
+                break
+            user_ids.append(user_id)
+        return pb.ListUsersResponse(
+            user_ids=user_ids, next_page_token=token, model_version=self._version_name
+        )
+
+    def search_items(self, request: pb.SearchItemsRequest) -> pb.SearchItemsResponse:
+        limits.check_range("the query's length", len(request.query), 1, limits.MAX_QUERY_LENGTH)
+        catalog = self._model.catalog
+        reply = pb.SearchItemsResponse(model_version=self._version_name)
+        for item, match in self._search.find(request.query, requests.read_n(request)):
+            count = catalog.counts.item(item)
+            reply.items.add(**self._replies.described(item), rating_count=count, match=match)
+        check_fits(reply)
+        return reply
+
+    def describe_recommender(
+        self, request: pb.DescribeRecommenderRequest
+    ) -> pb.DescribeRecommenderResponse:
+        model, scale = self._model, self._model.scale
+        reply = pb.DescribeRecommenderResponse(
+            model=self._version.info(),
+            user_count=len(model.user_ids),
+            item_count=len(model.catalog),
+            rating_count=len(model.histories.items),
+            feedback=pb.Feedback.Value(f"FEEDBACK_{scale.feedback.upper()}"),
+            genres=model.catalog.genre_names[:_MAX_GENRES],
+        )
+        if scale.is_rated:
+            reply.min_rating, reply.max_rating = scale.low, scale.high
+            reply.liked_rating = scale.liked
+        return reply
+
+    def _warm_up(self) -> None:
+        """Compile or load every kernel that a request can reach."""
+        query = Query(1, LATER, allow_seen=True, explain=True, predict=self.scale.is_rated)
+        self._recommender.recommend(["", ""], query)
+        self._recommender.recommend([""], query._replace(just_rated={0: self.scale.high}))

@@ -1,0 +1,1 @@
+"""Ratings, histories and the catalog, and the readers that make them of files."""

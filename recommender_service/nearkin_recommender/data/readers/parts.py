@@ -1,0 +1,105 @@
+"""Reads one part of a table of ratings. A lone file or a DataFrame is a table of one part."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Self
+
+import pyarrow as pa
+
+from nearkin.errors import InvalidInput
+from nearkin.recommender.options import FitOptions
+from nearkin_common.tables import Table, read_table
+from nearkin_common.tables.files import File
+from nearkin_recommender.data.readers import names
+from nearkin_recommender.data.readers.assemble import Rows
+from nearkin_recommender.data.readers.catalog import Catalog, catalog_within, with_titles
+from nearkin_recommender.data.readers.feedback import Spread
+from nearkin_recommender.data.readers.roles import Roles, check_folder_names, decide_roles
+from nearkin_recommender.data.readers.rows import Gaps, apply_roles
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Part:
+    data: "File | pd.DataFrame"
+    name: str = ""  # its path within the folder of parts, if it is in one
+    has_items_file: bool = False
+
+
+@dataclass
+class Survey:
+    """What is known of one or more parts, without their rows. It grows with items only."""
+
+    roles: Roles
+    rows: int
+    notes: dict[str, str]  # what the reader decided, and the first part that it did so for
+    gaps: Gaps
+    spread: Spread | None
+    oldest: int
+    item_ids: dict[str, None]
+    catalog: Catalog
+
+    def extend(self, later: Self) -> None:
+        self.rows += later.rows
+        for note, part in list(later.notes.items())[1:]:  # the first gives the part's shape
+            self.notes.setdefault(note, part)
+        for lack, (count, place) in later.gaps.items():
+            before, first = self.gaps.get(lack, (0, place))
+            self.gaps[lack] = before + count, first
+        if self.spread and later.spread:
+            self.spread += later.spread
+        self.oldest = min(self.oldest, later.oldest)
+        self.item_ids |= later.item_ids
+        for item_id, item in later.catalog.items():
+            self.catalog.setdefault(item_id, item)
+
+
+def read_part(part: Part, options: FitOptions, roles: Roles | None) -> tuple[Rows, Survey] | None:
+    """The rows of `part`, or None for an empty one in a folder. The first decides the `roles`."""
+    table = _table(part, options)
+    if table is None:
+        return None
+    roles = roles.within(table) if roles else _decide(table, part, options)
+    rows, gaps, spread, oldest = apply_roles(table, roles)
+    catalog = catalog_within(table, roles)
+    survey = Survey(
+        roles,
+        len(table),
+        {note.removeprefix(f"{table.source}: "): table.source for note in table.notes},
+        gaps,
+        spread,
+        oldest,
+        dict.fromkeys(rows.item_ids),
+        catalog,
+    )
+    del table
+    pa.default_memory_pool().release_unused()
+    return rows, survey
+
+
+def _decide(table: Table, part: Part, options: FitOptions) -> Roles:
+    roles = decide_roles(table, options)
+    check_folder_names(roles, part.name, options)
+    if options.items:
+        return roles
+    return with_titles(table, roles, None if part.has_items_file else options.title_column)
+
+
+def _table(part: Part, options: FitOptions) -> Table | None:
+    """The part's table. It and its errors go by the part's path, as names recur in partitions."""
+    expected = [*names.USER, *names.ITEM, *names.VALUE, *names.TIME]
+    try:
+        table = read_table(part.data, options, expected_names=expected)
+    except InvalidInput as error:
+        if not part.name:
+            raise
+        if error.reason == "EMPTY_TABLE":
+            return None
+        if part.name not in str(error):
+            error.args = (str(error).replace(PurePath(part.name).name, part.name, 1),)
+        raise
+    table.notes = [note.replace(table.source, part.name or table.source, 1) for note in table.notes]
+    table.source = part.name or table.source
+    return table

@@ -1,0 +1,56 @@
+"""Reads the models of earlier releases as if they had today's format. Their files stay as is."""
+
+from typing import Any
+
+from nearkin_common.registry import Contents, Part
+from nearkin_recommender.linalg.csr import CSR
+
+
+def upgraded(contents: Contents) -> Contents:
+    return _from_format_1(contents) if contents.format == 1 else contents
+
+
+def _from_format_1(old: Contents) -> Contents:
+    """Format 1 kept all the scorers in one part, the "ranker"."""
+    arrays, numbers, ranker = old.arrays, old.details["numbers"], old.part("ranker")
+
+    def table(name: str, stored_as: str = "table") -> dict[str, Any]:
+        return CSR.load(ranker, name).stored(stored_as)
+
+    def members(part: str, *names: str) -> dict[str, Any]:
+        return {name: arrays[f"{part}-{name}"] for name in names}
+
+    parts = {
+        "scale": old.details["scale"],
+        "catalog": {
+            **{name: old.texts[f"item-{name}"] for name in ("ids", "titles", "genres")},
+            "counts": arrays["item-counts"],
+        },
+        "users": {
+            "ids": old.texts["user-ids"],
+            **members("histories", "starts", "items", "values", "times"),
+        },
+        "popularity": {
+            "scores": ranker["popularity"],
+            "boost": ranker["boost"],
+            "share": numbers["ranker-popular_share"],
+            "since": numbers["ranker-lately"],
+        },
+        "similar": CSR.load(Part(arrays), "similar").stored("table"),
+        "top-n": members("matrix", "items", "scores", "personal"),
+    }
+    shares = numbers["ranker-visit_share"], numbers["ranker-return_share"]
+    if numbers["ranker-blended"]:
+        parts["ease"] = table("taste") | {"shares": None}
+        if any(shares):
+            parts["sequential"] = table("sequence") | {"shares": shares}
+    elif len(ranker["relay-starts"]) > 1:
+        parts["item-knn"] = table("relay") | table("taste", "raters") | {"factored": True}
+    else:
+        parts["item-knn"] = table("taste") | {"factored": False}
+    if "predictor-pairs" in arrays:
+        parts["rating"] = members("predictor", "bias", "counts", "pairs") | {
+            "log-popularity": arrays["predictor-fame"],
+            "agreement": numbers["predictor-agreement"],
+        }
+    return Contents.of_parts(old.source, old.parameters, old.evaluation, parts)

@@ -1,1 +1,0 @@
-"""Holding ratings out, and scoring lists against them. Tuning and evaluation both stand on this."""

@@ -1,0 +1,74 @@
+"""A fitted recommender. Each part states what it stores, under the part's name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+from nearkin_common.registry import Contents
+from nearkin_recommender.data.catalog import Catalog
+from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.scale import Scale
+from nearkin_recommender.data.vocabulary import Vocabulary
+from nearkin_recommender.formats import upgraded
+from nearkin_recommender.linalg.csr import CSR
+from nearkin_recommender.pipeline.retrieve import Lists, Retriever
+from nearkin_recommender.scorers import METHODS
+from nearkin_recommender.scorers.base import Scorer
+from nearkin_recommender.scorers.popularity import Popularity
+from nearkin_recommender.scorers.rating import RatingPredictor
+
+
+@dataclass(frozen=True)
+class Model:
+    source: str
+    parameters: Mapping[str, Any]
+    scale: Scale
+    catalog: Catalog
+    user_ids: Vocabulary
+    histories: Histories
+    scorers: Sequence[Scorer]
+    popularity: Popularity
+    similar: CSR  # each item's most similar others, best first
+    top_n: Lists  # each user's precomputed list
+    predictor: RatingPredictor | None  # only the blend has one, and only of ratings
+    evaluation: Mapping[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def retriever(self) -> Retriever:
+        return Retriever(self.scorers, self.popularity)
+
+    def contents(self) -> Contents:
+        items, scores, personal = self.top_n
+        parts = {
+            "scale": self.scale.stored(),
+            "catalog": self.catalog.stored(),
+            "users": {"ids": self.user_ids, **self.histories.stored()},
+            "popularity": self.popularity.stored(),
+            "similar": self.similar.stored("table"),
+            "top-n": {"items": items, "scores": scores, "personal": personal},
+            **{scorer.name: scorer.stored() for scorer in self.scorers},
+            **({"rating": self.predictor.stored()} if self.predictor else {}),
+        }
+        return Contents.of_parts(self.source, self.parameters, self.evaluation, parts)
+
+    @classmethod
+    def load(cls, contents: Contents) -> Self:
+        contents = upgraded(contents)
+        part, parts = contents.part, contents.details
+        scale, users, top_n = Scale.load(part("scale")), part("users"), part("top-n")
+        scorers = METHODS[contents.parameters["method"]]
+        return cls(
+            source=contents.source,
+            parameters=contents.parameters,
+            evaluation=contents.evaluation,
+            scale=scale,
+            catalog=Catalog.load(part("catalog")),
+            user_ids=Vocabulary(users["ids"]),
+            histories=Histories.load(users),
+            scorers=[kind.load(part(kind.name), scale) for kind in scorers if kind.name in parts],
+            popularity=Popularity.load(part("popularity")),
+            similar=CSR.load(part("similar"), "table"),
+            top_n=Lists(top_n["items"], top_n["scores"], top_n["personal"]),
+            predictor=RatingPredictor.load(part("rating"), scale) if "rating" in parts else None,
+        )

@@ -1,1 +1,0 @@
-"""What a fitted recommender holds, and the mathematics that scores with it."""

@@ -1,0 +1,38 @@
+"""Explanations: the history items that add most to a score or a predicted rating."""
+
+import numpy as np
+
+from nearkin_common.arrays import Floats
+from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.model import Model
+from nearkin_recommender.pipeline.query import Context, Picks, Reason
+
+MAX_REASONS = 5
+
+
+def explain(model: Model, context: Context, picks: Picks) -> Picks:
+    query, _, history, _ = context
+    if not query.explain:
+        return picks
+    parts = model.retriever.contributions(history, query.at, np.array(picks.items, np.int32))
+    return picks._replace(reasons=top_reasons(history, parts, parts))
+
+
+def top_reasons(history: Histories, parts: Floats, sizes: Floats) -> list[list[Reason]]:
+    """For each target, the contributions `parts` that have the largest `sizes` above 0.
+
+    Both are [history, targets].
+    """
+    count = min(MAX_REASONS, len(parts))
+    sizes = np.ascontiguousarray(sizes.T)
+    targets = np.arange(len(sizes))[:, None]
+    places = np.sort(np.argpartition(-sizes, count - 1)[:, :count])
+    places = places[targets, np.argsort(-sizes[targets, places], kind="stable")]
+    columns = history.items[places], history.values[places], parts.T[targets, places]
+    kept = (sizes[targets, places] > 0).sum(axis=1)
+    return [
+        list(map(Reason, items, values, contributions))[:end]
+        for end, items, values, contributions in zip(
+            kept.tolist(), *(column.tolist() for column in columns), strict=True
+        )
+    ]

@@ -1,0 +1,1 @@
+"""From a data set to a model. What grows with the ratings is summed over blocks of users."""
