@@ -1,6 +1,6 @@
-"""Default training against a grid-searched scikit-learn pipeline: mistakes, and time to choose.
+"""Default training against grid-searched k-NN and gradient boosting: mistakes, and time to fit.
 
-Both meet the same five stratified folds, with repeated rows dropped first, and choose their
+All meet the same five stratified folds, with repeated rows dropped first, and choose their
 settings inside each fold. `python -m benchmarks.tuning more` runs a second set of tables. The
 tuner's constants were fitted on other tables, of which one was pendigits' training file.
 """
@@ -65,17 +65,6 @@ def more_tables():
     }
 
 
-def as_numbers(examples):
-    """The rows as scikit-learn needs them: one-hot texts, and medians for missing numbers."""
-    columns = [
-        np.nan_to_num(column, nan=np.nanmedian(column))
-        if feature.categories is None
-        else pd.get_dummies(column).to_numpy(float)
-        for feature, column in zip(examples.features, examples.rows.T, strict=True)
-    ]
-    return np.column_stack(columns)
-
-
 def cross_validate(examples, folds):
     accuracies, seconds = [], []
     for fold in np.unique(folds):
@@ -103,23 +92,32 @@ def main():
             fit(examples, np.arange(len(examples)), FixedSettings())  # loads the kernels
             ours.append(cross_validate(examples, folds))
             paths.append(Path(folder, f"{name}.npz"))
-            np.savez(paths[-1], rows=as_numbers(examples), labels=examples.labels, folds=folds)
-        ours, theirs = np.array(ours), np.array(run_peer("neighbors", "grid_search", *paths))
+            categorical = [feature.categories is not None for feature in examples.features]
+            table = {"rows": examples.rows, "categorical": categorical, "labels": examples.labels}
+            np.savez(paths[-1], **table, folds=folds)
+        results = {"Nearkin": ours} | run_peer("classifiers", "classifiers", *paths)
 
+    errors = {who: 1 - np.mean(figures, axis=0)[0] for who, figures in results.items()}
+    seconds = {who: np.mean(figures, axis=0)[1] for who, figures in results.items()}
     print_table(
-        ["table", "accuracy", "grid search's", "time", "grid search's", "ratio"],
+        ["", *tables, "mean error", "mean time"],
         [
-            [name, f"{a:.1%}", f"{b:.1%}", duration(s), duration(t), f"{t / s:.1f}x"]
-            for name, (a, s), (b, t) in zip(tables, ours, theirs, strict=True)
+            [who, *(f"{a:.1%}" for a, _ in figures), f"{errors[who]:.1%}", duration(seconds[who])]
+            for who, figures in results.items()
         ],
     )
-    (accuracy, seconds), (peer_accuracy, peer_seconds) = ours.mean(axis=0), theirs.mean(axis=0)
-    error, peer_error = 1 - accuracy, 1 - peer_accuracy
-    peer, over = "scikit-learn grid search", f"{len(tables)} tables"
-    print(f"\n{1 - error / peer_error:.1%} fewer errors than the grid search")
-    errors = [f"{error:.1%}", peer, f"{peer_error:.1%}", peer_error / error, 1.11]
-    times = [duration(seconds), peer, duration(peer_seconds), peer_seconds / seconds, 5]
-    print_ratios([[f"mean error, {over}", *errors], [f"choosing settings, {over}", *times]])
+
+    def ratio(work, figures, show, peer, target):
+        mine, theirs = figures["Nearkin"], figures[peer]
+        return [f"{work}, {len(tables)} tables", show(mine), peer, show(theirs), theirs / mine, target]
+
+    print_ratios(
+        [
+            ratio("mean error", errors, "{:.1%}".format, "grid search", 1.11),
+            ratio("mean error", errors, "{:.1%}".format, "CatBoost", 1),
+            ratio("choosing settings", seconds, duration, "grid search", 5),
+        ]
+    )
 
 
 if __name__ == "__main__":
