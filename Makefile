@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PROTOC := $(BIN)/python -m grpc_tools.protoc --plugin=$(BIN)/protoc-gen-mypy
-INFERENCE := classifier_service/nearkin_classifier/inference
+INFERENCE := classifier_service/nearkin_classifier/api/open_inference
 
 # Others' clients, which the tests run. Each has its own environment, as their dependencies clash.
 TOOLS := kserve schemathesis tritonclient

@@ -19,7 +19,7 @@ from sklearn.datasets import load_iris
 from benchmarks.harness import duration, print_table
 from nearkin import Classifier, Recommender
 from nearkin.transport.remote import Remote
-from nearkin_classifier.inference import open_inference_pb2 as inference
+from nearkin_classifier.api.open_inference import open_inference_pb2 as inference
 from tests.servers import Server, serve
 
 ROUNDS = 3

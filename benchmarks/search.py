@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.harness import duration, print_ratios, print_table, run_peer
 from benchmarks.peers.search_timing import measure
-from nearkin_classifier.search import build_index, search_in_parts
+from nearkin_classifier.index import build_index
 
 K = 5
 # Points, dimensions, queries, and the target ratios for one row and for a batch.
@@ -36,7 +36,7 @@ def searcher(points):
             starts, places, _ = found
             nearest[part] = order[places[starts[:-1, None] + np.arange(K)]]
 
-        search_in_parts(index, queries, K, keep)
+        index.search_in_parts(queries, K, keep)
         return nearest
 
     return search

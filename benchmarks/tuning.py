@@ -18,8 +18,8 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.harness import duration, print_ratios, print_table, real_data, run_peer
 from nearkin.classifier.options import FixedSettings
-from nearkin_classifier.fitting.splits import distinct
-from nearkin_classifier.fitting.tuning import fit
+from nearkin_classifier.data.splits import distinct
+from nearkin_classifier.fitting import fit
 from tests.training import read
 
 MOST_ROWS = 2_000
@@ -92,7 +92,7 @@ def main():
             fit(examples, np.arange(len(examples)), FixedSettings())  # loads the kernels
             ours.append(cross_validate(examples, folds))
             paths.append(Path(folder, f"{name}.npz"))
-            categorical = [feature.categories is not None for feature in examples.features]
+            categorical = [not feature.is_numeric for feature in examples.features]
             table = {"rows": examples.rows, "categorical": categorical, "labels": examples.labels}
             np.savez(paths[-1], **table, folds=folds)
         results = {"Nearkin": ours} | run_peer("classifiers", "classifiers", *paths)
@@ -109,7 +109,14 @@ def main():
 
     def ratio(work, figures, show, peer, target):
         mine, theirs = figures["Nearkin"], figures[peer]
-        return [f"{work}, {len(tables)} tables", show(mine), peer, show(theirs), theirs / mine, target]
+        return [
+            f"{work}, {len(tables)} tables",
+            show(mine),
+            peer,
+            show(theirs),
+            theirs / mine,
+            target,
+        ]
 
     print_ratios(
         [

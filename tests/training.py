@@ -4,7 +4,7 @@ from nearkin.classifier.options import ClassifierOptions
 from nearkin.options import from_keywords
 from nearkin.recommender.options import RecommenderOptions
 from nearkin_classifier import training as classifier
-from nearkin_classifier.reading.dataset import load
+from nearkin_classifier.data.dataset import load
 from nearkin_recommender.training import train as recommender
 
 

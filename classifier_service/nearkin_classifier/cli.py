@@ -9,14 +9,14 @@ import typer
 from nearkin.classifier.options import ClassifierOptions
 from nearkin.cli.options import option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
-from nearkin_classifier.inference.options import InferenceOptions
+from nearkin_classifier.api.open_inference.options import InferenceOptions
 from nearkin_common.registry.own import folder_for
 from nearkin_common.service import Service
 from nearkin_common.serving import supervisor
 from nearkin_common.serving.options import ServerOptions, option
 
 if TYPE_CHECKING:
-    from nearkin_classifier.evaluation import Evaluation
+    from nearkin_classifier.evaluation.metrics import Evaluation
 
 Data = Annotated[str, typer.Argument(help="A labelled table's file, or 'iris'.", metavar="DATA")]
 
@@ -49,7 +49,7 @@ def train(
         f"Trained {version.name} in {out}: {details['rows']:,} rows, {len(features):,} "
         f"feature{'s' * (len(features) > 1)}, {details['classes']:,} classes of {details['label']}"
     )
-    say(f"Settings: {Settings(**parameters)}")
+    say(f"Settings: {Settings.load(parameters)}")
     if figures:
         say(
             f"Held-out accuracy: {figures['accuracy']:.1%}, against {figures['baseline']:.1%} "
@@ -76,16 +76,16 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure accuracy on held-out rows, over random splits that each train on 66%."""
-    from nearkin_classifier import evaluation
-    from nearkin_classifier.reading.dataset import load
+    from nearkin_classifier.data.dataset import load
+    from nearkin_classifier.evaluation import holdout
 
     if report:
-        from nearkin_classifier.report import write
+        from nearkin_classifier.evaluation.report import write
         from nearkin_common.reports import check_report_path
 
         check_report_path(report)
     dataset = load(data, options)
-    result = evaluation.evaluate(dataset, splits, seed)
+    result = holdout.evaluate(dataset, splits, seed)
     if as_json:
         print_json(result.as_json())
     else:
@@ -96,7 +96,7 @@ def evaluate(
 
 
 def _print_evaluation(result: "Evaluation") -> None:
-    splits, (low, high) = len(result.trials), result.interval
+    splits, (low, high) = len(result.splits), result.interval
     settings, times = result.settings[0]
     over = f"± {result.spread:.1%} over {splits:,} splits" if splits > 1 else "in one split"
     say(f"Accuracy  {result.accuracy:.1%} {over} (95% interval {low:.1%} to {high:.1%})")
@@ -153,7 +153,7 @@ def serve(
         training.train(model, out, ClassifierOptions())
 
     def create() -> Service:
-        from nearkin_classifier.inference.service import InferenceService  # keeps --help quick
+        from nearkin_classifier.api.open_inference.service import InferenceService
 
         folder = folder_for("classifier", model, train)
         return InferenceService(folder.path, inference, hide_rows=hide_rows)

@@ -1,27 +1,23 @@
-"""The fitted classifier: it places rows in its space, finds their neighbours and lets them vote."""
+"""The fitted classifier: maps rows into its space, finds their neighbours and counts the vote."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin import limits
 from nearkin.errors import InvalidInput
-from nearkin_classifier.features import Feature, Rows, Schema
-from nearkin_classifier.search import Index, search_in_parts
-from nearkin_classifier.search.scan import Scan
-from nearkin_classifier.search.shortlist import Floats, Ints, Neighbors
-from nearkin_classifier.search.tree import Tree
-from nearkin_classifier.space import Space
-from nearkin_classifier.voting import WEIGHTS, Codes, Voters
-from nearkin_common.registry import Contents
+from nearkin_classifier.data.examples import Examples
+from nearkin_classifier.data.schema import Schema
+from nearkin_classifier.index import load_index
+from nearkin_classifier.index.base import Index, Neighbors
+from nearkin_classifier.spaces.space import CATEGORIES, Space
+from nearkin_classifier.vote import NeighborRows, Vote
+from nearkin_common.arrays import Doubles, Flags, Longs
 
 _FEW_ROWS = 8  # answered in one search, on the caller's thread
-_REPLY_ALLOWANCE = 1024  # bytes for a reply's version, tags and lengths
 
 
 @dataclass(frozen=True)
@@ -34,41 +30,19 @@ class Settings:
     def __str__(self) -> str:
         return f"k={self.k}, scale {self.scale}, metric {self.metric}, weights {self.weights}"
 
+    def stored(self) -> dict[str, Any]:
+        return {"k": self.k, "scale": self.scale, "metric": self.metric, "weights": self.weights}
 
-@dataclass(frozen=True)
-class Examples:
-    """A labelled table."""
-
-    source: str
-    label_name: str
-    features: Sequence[Feature]
-    classes: Sequence[str]
-    rows: Rows
-    labels: Codes  # places among `classes`
-    numbers: Codes  # each row's place among the table's data rows, counted from 1
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, chosen: Ints) -> Self:
-        return dataclasses.replace(
-            self, rows=self.rows[chosen], labels=self.labels[chosen], numbers=self.numbers[chosen]
-        )
-
-
-class Voted(NamedTuple):
-    """The nearest training rows of some queries. Each field is (queries, k)."""
-
-    rows: Ints  # places among the examples
-    distances: Floats
-    weights: Floats
+    @classmethod
+    def load(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(stored["k"], stored["scale"], stored["metric"], stored["weights"])
 
 
 class Answers(NamedTuple):
-    labels: Ints  # places among the classes
-    shares: Floats  # (rows, classes)
-    outliers: NDArray[np.bool_]
-    voted: Voted | None  # only with `explain`
+    labels: Longs  # indices into the classes
+    shares: Doubles  # (rows, classes)
+    outliers: Flags
+    neighbors: NeighborRows | None  # only with `explain`
 
 
 @dataclass(frozen=True)
@@ -77,51 +51,41 @@ class Model:
     settings: Settings
     space: Space
     index: Index
-    voters: Voters
-    reach: float  # a row with no neighbour this near is an outlier
+    vote: Vote
+    outlier_threshold: float  # a row with no neighbour this near is an outlier
 
     @cached_property
     def schema(self) -> Schema:
         return Schema(self.examples.features)
 
     def classify(
-        self, rows: Rows, k: int | None = None, *, explain: bool = False, offset: int = 0
+        self, rows: Doubles, k: int | None = None, *, explain: bool = False, offset: int = 0
     ) -> Answers:
-        """Label rows that `schema` made. In errors, rows count on from `offset`."""
-        k = self._k(k)
-        queries, strays, bad = self.space.place(rows)
-        if bad >= 0:
-            row, place = divmod(bad, rows.shape[1])
-            raise self.schema.refusal(float(rows[row, place]), offset + row, place)
+        """Label rows that `schema` encoded. In errors, rows count on from `offset`."""
+        k = self.resolve_k(k)
+        queries, outliers, invalid = self.space.transform(rows)
+        if invalid >= 0:
+            row, feature = divmod(invalid, rows.shape[1])
+            raise self.schema.refusal(float(rows[row, feature]), offset + row, feature)
         if len(rows) <= _FEW_ROWS:
-            return self._answer(self.index.search(queries, k), strays, k, explain)
+            return self._answer(self.index.search(queries, k), outliers, k, explain)
 
         labels = np.empty(len(rows), np.int64)
         shares = np.empty((len(rows), len(self.examples.classes)))
         shape = (len(rows), k * explain)
-        voted = Voted(np.empty(shape, np.int64), np.empty(shape), np.empty(shape))
+        neighbors = NeighborRows(np.empty(shape, np.int64), np.empty(shape), np.empty(shape))
 
-        def answer(part: Ints, found: Neighbors) -> None:
-            labels[part], shares[part], strays[part], some = self._answer(
-                found, strays[part], k, explain
-            )
+        def answer(part: Longs, found: Neighbors) -> None:
+            answers = self._answer(found, outliers[part], k, explain)
+            labels[part], shares[part], outliers[part], some = answers
             if some:
-                voted.rows[part], voted.distances[part], voted.weights[part] = some
+                neighbors.rows[part], neighbors.distances[part], neighbors.weights[part] = some
 
-        search_in_parts(self.index, queries, k, answer)
-        return Answers(labels, shares, strays, voted if explain else None)
+        self.index.search_in_parts(queries, k, answer)
+        return Answers(labels, shares, outliers, neighbors if explain else None)
 
-    def max_batch_rows(self, k: int | None = None, *, explain: bool = False) -> int:
-        """The most rows whose answers fit in one reply."""
-        k = self._k(k)
-        row_bytes = 8 + 8 * len(self.examples.classes) + 24 * k * explain
-        room = limits.MAX_REPLY_BYTES - self.class_bytes - _REPLY_ALLOWANCE
-        return min(limits.MAX_BATCH_ROWS, room // row_bytes)
-
-    @cached_property
-    def class_bytes(self) -> int:
-        """The most that the classes' names take in a reply."""
-        return sum(len(name.encode()) + 20 for name in self.examples.classes)
+    def resolve_k(self, asked: int | None) -> int:
+        return self.settings.k if asked is None else check_k(asked, len(self.examples))
 
     def warm_up(self) -> None:
         """Load every kernel that a request can reach."""
@@ -130,87 +94,29 @@ class Model:
         self.space.warm_up(rows)
         query = self.space.points(rows[:1])
         self.index.warm_up(query)
-        self.voters.warm_up(self.index.search(query, 1), len(self.examples.classes))
+        self.vote.warm_up(self.index.search(query, 1))
 
-    def _k(self, asked: int | None) -> int:
-        return self.settings.k if asked is None else check_k(asked, len(self.examples))
-
-    def _answer(
-        self, found: Neighbors, strays: NDArray[np.bool_], k: int, explain: bool
-    ) -> Answers:
-        labels, shares, weights = self.voters.vote(
-            found, k, WEIGHTS.index(self.settings.weights), len(self.examples.classes)
-        )
-        starts, _, distances = found
-        if len(strays) > 1 or distances[0] > self.reach:  # spares one row three array operations
-            strays |= distances[starts[:-1]] > self.reach
-        voted = Voted(*self.voters.roll_call(found, weights, k)) if explain else None
-        return Answers(labels, shares, strays, voted)
-
-    def contents(self, evaluation: Mapping[str, float]) -> Contents:
-        examples = self.examples
-        parts = {"examples": examples, "space": self.space, "voters": self.voters}
-        parts[type(self.index).__name__.lower()] = self.index
-        return Contents(
-            source=examples.source,
-            parameters=dataclasses.asdict(self.settings),
-            evaluation=evaluation,
-            details={
-                "label": examples.label_name,
-                "rows": len(examples),
-                "classes": len(examples.classes),
-                "reach": self.reach,
-                "features": [
-                    {
-                        "name": f.name,
-                        "missing_texts": f.missing_texts,
-                        "may_be_missing": f.may_be_missing,
-                    }
-                    for f in examples.features
-                ],
-            },
-            arrays={
-                f"{part}-{name}": value
-                for part, holder in parts.items()
-                for name, value in vars(holder).items()
-                if isinstance(value, np.ndarray)
-            },
-            texts={"classes": examples.classes}
-            | {
-                f"categories-{place}": feature.categories
-                for place, feature in enumerate(examples.features)
-                if feature.categories is not None
-            },
-        )
+    def stored(self) -> dict[str, Any]:
+        parts = self.examples.stored() | self.space.stored() | self.index.stored()
+        return parts | self.vote.stored() | {"reach": self.outlier_threshold}
 
     @classmethod
-    def load(cls, contents: Contents) -> Self:
-        def arrays(part: str) -> dict[str, Any]:
-            return {
-                name.removeprefix(f"{part}-"): array
-                for name, array in contents.arrays.items()
-                if name.startswith(f"{part}-")
-            }
+    def load(cls, stored: Mapping[str, Any]) -> Self:
+        examples, space = Examples.load(stored), Space.load(stored)
+        for index, feature in enumerate(examples.features):
+            if feature.is_numeric and space.table[CATEGORIES, index]:
+                raise KeyError(f"categories-{index}")  # without them it has loaded as a number
+        parts = Settings.load(stored), space, load_index(stored), Vote.load(stored)
+        return cls(examples, *parts, stored["reach"])
 
-        details, texts = contents.details, contents.texts
-        settings = Settings(**contents.parameters)
-        features = [
-            Feature(categories=texts.get(f"categories-{place}"), **stored)
-            for place, stored in enumerate(details["features"])
-        ]
-        tree = arrays("tree")
-        return cls(
-            Examples(
-                contents.source, details["label"], features, texts["classes"], **arrays("examples")
-            ),
-            settings,
-            Space(**arrays("space")),
-            Tree(**tree, manhattan=settings.metric == "manhattan")
-            if tree
-            else Scan(**arrays("scan")),
-            Voters(**arrays("voters")),
-            details["reach"],
-        )
+    def _answer(self, found: Neighbors, outliers: Flags, k: int, explain: bool) -> Answers:
+        labels, shares, weights = self.vote.count(found, k, self.settings.weights)
+        starts, _, distances = found
+        # Comparing one number first saves a one-row call three array operations.
+        if len(outliers) > 1 or distances[0] > self.outlier_threshold:
+            outliers |= distances[starts[:-1]] > self.outlier_threshold
+        neighbors = self.vote.nearest_rows(found, weights, k) if explain else None
+        return Answers(labels, shares, outliers, neighbors)
 
 
 def check_k(k: int, row_count: int) -> int:

@@ -6,7 +6,7 @@ from nearkin.classifier.options import ClassifierOptions
 from nearkin.classifier.results import ClassifierInfo
 from nearkin.options import ReadOptions
 from nearkin.plugins import ClassifierPlugin, Data, RowFile, Transport
-from nearkin_classifier.service import ClassifierService
+from nearkin_classifier.api.service import ClassifierService
 from nearkin_common.service import InProcess
 
 
@@ -21,7 +21,7 @@ class Plugin(ClassifierPlugin):
         return self.load(folder, hide_rows=False)
 
     def read_rows(self, file: Path, model: ClassifierInfo, options: ReadOptions) -> RowFile:
-        from nearkin_classifier.files import QueryFile
+        from nearkin_classifier.data.query_file import QueryFile
 
         return QueryFile(file, model, options)
 

@@ -7,9 +7,10 @@ from nearkin.classifier.options import ClassifierOptions
 from nearkin.errors import InvalidInput
 from nearkin.plugins import Data
 from nearkin.progress import progress
-from nearkin_classifier.evaluation import TRAINING_SHARE, evaluate
-from nearkin_classifier.fitting.tuning import fit
-from nearkin_classifier.reading.dataset import Dataset, load
+from nearkin_classifier.data.dataset import Dataset, load
+from nearkin_classifier.evaluation.holdout import TRAINING_SHARE, evaluate
+from nearkin_classifier.fitting import fit
+from nearkin_classifier.storage import contents_of
 from nearkin_common.registry import ModelFolder, Version
 
 _FEWEST_TO_MEASURE = 20  # distinct rows
@@ -23,14 +24,14 @@ def train(data: Data, out: Path, options: ClassifierOptions) -> Version:
     dataset = load(data, options)
     figures = _held_out_figures(dataset)
     with progress("Fitting"):
-        model = fit(dataset.examples, dataset.blocks, dataset.pins)
-    return folder.publish(model.contents(figures))
+        model = fit(dataset.examples, dataset.groups, dataset.fixed)
+    return folder.publish(contents_of(model, figures))
 
 
 def _held_out_figures(dataset: Dataset) -> dict[str, float]:
     """A quick evaluation. The score that chose the settings would flatter them."""
     rows = len(dataset.examples)
-    if dataset.blocks.max() + 1 < _FEWEST_TO_MEASURE:
+    if dataset.groups.max() + 1 < _FEWEST_TO_MEASURE:
         return {}
     splits = min(math.ceil(_LEAST_TESTED / (rows * (1 - TRAINING_SHARE))), 10)
     try:

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from nearkin.v1 import classifier_pb2 as pb
-from nearkin_classifier.servicer import ClassifierServicer
+from nearkin_classifier.api.servicer import ClassifierServicer
 from tests.training import train_classifier
 
 

@@ -19,7 +19,8 @@ def run(command, *arguments):
     )
 
 
-def test_train_says_what_it_decided(write, tmp_path):
+def test_train_says_what_it_decided(write, tmp_path, caplog):
+    caplog.set_level("INFO", "nearkin.notes")
     path = write(
         "id,x,kind\n" + "".join(f"{n},{n % 2 + n / 99},{'ab'[n % 2]}\n" for n in range(40))
     )
@@ -27,7 +28,7 @@ def test_train_says_what_it_decided(write, tmp_path):
     result = json.loads(done.stdout)
     assert (result["label"], result["features"], result["parameters"]["k"]) == ("kind", ["x"], 2)
     assert result["evaluation"]["accuracy"] == 1
-    assert "left out 'id'" in done.stderr
+    assert "left out 'id'" in caplog.text
     assert "Trained v2" in run(commands.train, path, "--out", tmp_path / "model").stdout
 
 
@@ -51,7 +52,14 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path, class_cou
     assert not re.search(r"<script|<img|<link|href=\"[^#]", page)
 
 
+def test_the_report_maps_rows_that_all_lie_on_one_point(write, tmp_path):
+    path = write("x,label\n" + "".join(f"{n + 0.5}e-99,{'ab'[n % 2]}\n" for n in range(30)))
+    run(commands.evaluate, path, "--splits", 2, "--report", tmp_path / "r.html")
+    assert "hold 100% of their spread" in (tmp_path / "r.html").read_text()
+
+
 def test_a_report_never_overwrites_the_table(write):
     path = write("x,label\n0.5,a\n1.5,b\n")
     with pytest.raises(InvalidInput, match=r"ends in \.html"):
         run(commands.evaluate, path, "--report", path)
+    assert path.read_text() == "x,label\n0.5,a\n1.5,b\n"

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nearkin.classifier.results import Feature
+from nearkin.classifier.results import ClassifierInfo
 from nearkin.errors import InvalidInput
 from nearkin.v1 import classifier_pb2 as pb
-from nearkin_classifier.files import read_rows
+from nearkin_classifier.data.query_file import QueryFile
 from nearkin_common.tables import ReadOptions
 from tests.training import read
 
@@ -39,8 +39,7 @@ def table(**columns):
 
 def rows_of(served, path):
     model = served.describe_classifier(pb.DescribeClassifierRequest())
-    features = [Feature.of(feature) for feature in model.features]
-    return read_rows(path, features, ReadOptions(), model.classes)[0]
+    return QueryFile(path, ClassifierInfo.of(model), ReadOptions()).features
 
 
 @pytest.mark.parametrize("name", REAL_TABLES)

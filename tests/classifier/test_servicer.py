@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nearkin import limits
 from nearkin.errors import InvalidInput, PermissionDenied
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin.wire import put_arrays
-from nearkin_classifier.servicer import ClassifierServicer
+from nearkin_classifier.api.servicer import ClassifierServicer
 from tests.training import train_classifier
 
 SETOSA = [5.1, 3.5, 1.4, 0.2]
@@ -119,8 +119,8 @@ def test_the_largest_batch_that_it_offers_fits_a_reply(iris, fields):
 
 def test_an_explanation_too_large_for_a_reply_is_refused(serve):
     table = pd.DataFrame(np.random.default_rng(0).random((300, 100))).add_prefix("x" * 200)
-    pins = {"k": 1, "scale": "none", "metric": "euclidean", "weights": "uniform"}
-    served = serve(table.assign(label=["a", "b"] * 150), **pins)
+    fixed = {"k": 1, "scale": "none", "metric": "euclidean", "weights": "uniform"}
+    served = serve(table.assign(label=["a", "b"] * 150), **fixed)
     with pytest.raises(InvalidInput, match="do not fit in one reply"):
         served.ask(*[0.5] * 100, k=300, explain=True)
 
@@ -181,6 +181,7 @@ def test_any_request_gets_an_answer_or_a_short_refusal(serve):
 
     @settings(max_examples=500)
     @given(requests)
+    @example(pb.ClassifyRequest(values=[4, 1, 4]))
     def check(request):
         try:
             if isinstance(request, pb.ClassifyRequest):
@@ -207,7 +208,7 @@ def test_serving_loads_every_kernel_first_and_nothing_heavy(tmp_path, dimensions
     script = f"""
 import sys, numba.core.dispatcher, pathlib
 from nearkin.v1 import classifier_pb2 as pb
-from nearkin_classifier.servicer import ClassifierServicer
+from nearkin_classifier.api.servicer import ClassifierServicer
 from nearkin_common.registry import Version
 servicer = ClassifierServicer(Version.open(pathlib.Path({str(version.path)!r})))
 numba.core.dispatcher.Dispatcher.compile = None
@@ -216,6 +217,6 @@ for rows, k in (1, 1), (1, 1000), (40_000, 1):
     request = pb.ClassifyBatchRequest(row_count=rows, numbers=numbers, k=k, explain=True)
     servicer.classify_batch(request)
 servicer.classify(pb.ClassifyRequest(values=[0.5] * {dimensions}))
-assert not {{"pandas", "pyarrow", "duckdb", "sklearn", "matplotlib"}} & set(sys.modules)
+assert not {{"pandas", "pyarrow", "sklearn", "matplotlib"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput
-from nearkin_classifier.evaluation import evaluate
-from nearkin_classifier.fitting.splits import blocks_of, split
-from nearkin_classifier.fitting.tuning import fit
+from nearkin_classifier.evaluation.holdout import evaluate
+from nearkin_classifier.data.splits import split_groups, split
+from nearkin_classifier.fitting import fit
 from tests.training import read
 
 
@@ -19,7 +19,7 @@ def dataset(rows, labels, **options):
 
 def tuned(rows, labels, **options):
     data = dataset(rows, labels, **options)
-    return fit(data.examples, data.blocks, data.pins)
+    return fit(data.examples, data.groups, data.fixed)
 
 
 def test_the_textbook_figure_for_iris():
@@ -27,6 +27,19 @@ def test_the_textbook_figure_for_iris():
     assert result.accuracy == pytest.approx(0.958, abs=0.004)
     assert result.interval == pytest.approx((0.914, 0.981), abs=0.005)
     assert result.confusion[0, 0] == result.classes[0].tests
+
+
+def test_class_figures_agree_with_the_confusion_matrix():
+    random = np.random.default_rng(0)
+    labels = np.append(random.integers(2, size=99), 2)  # one class has a single row, far away
+    rows = random.normal(size=(100, 2)) + labels[:, None] ** 8
+    result = evaluate(dataset(rows, labels, k=5), splits=12)
+    matrix = np.array([[result.confusion[a, b] for b in range(3)] for a in range(3)])
+    for label, figures in enumerate(result.classes[:2]):
+        right, asked, answered = matrix[label, label], matrix[label].sum(), matrix[:, label].sum()
+        expected = (asked, right / answered, right / asked, 2 * right / (asked + answered))
+        assert figures[2:] == pytest.approx(expected)
+    assert result.classes[2][3:] == (None, 0, 0)
 
 
 def test_finds_the_two_useful_columns_among_large_noisy_ones():
@@ -37,11 +50,11 @@ def test_finds_the_two_useful_columns_among_large_noisy_ones():
 
 
 @pytest.mark.parametrize(
-    "pins", [{"k": 4}, {"scale": "range"}, {"metric": "manhattan"}, {"weights": "distance"}]
+    "fixed", [{"k": 4}, {"scale": "range"}, {"metric": "manhattan"}, {"weights": "distance"}]
 )
-def test_a_given_setting_stands(pins):
+def test_a_given_setting_stands(fixed):
     rows = np.random.default_rng(0).normal(size=(100, 3))
-    assert pins.items() <= vars(tuned(rows, rows[:, 0] > 0, **pins).settings).items()
+    assert fixed.items() <= tuned(rows, rows[:, 0] > 0, **fixed).settings.stored().items()
 
 
 @given(st.integers(0, 1000))
@@ -49,13 +62,13 @@ def test_no_split_parts_identical_rows_or_a_group(seed):
     random = np.random.default_rng(seed)
     rows = random.choice([0.0, -0.0, 1, 2, 3, np.nan], (60, 3))
     groups = random.integers(-1, 50, 60, dtype=np.int32)
-    left, right = split(blocks_of(rows, groups), 40, random)
+    left, right = split(split_groups(rows, groups), 40, random)
     assert sorted([*left, *right]) == list(range(60))
     assert not {str(row + 0) for row in rows[left]} & {str(row + 0) for row in rows[right]}
     assert set(groups[left]) & set(groups[right]) <= {-1}
 
 
-def test_copies_do_not_vouch_for_each_other():
+def test_copies_do_not_inflate_accuracy():
     random = np.random.default_rng(0)
     rows, labels = random.normal(size=(200, 3)).repeat(3, 0), random.integers(2, size=200).repeat(3)
     result = evaluate(dataset(rows, labels), splits=4)
@@ -64,7 +77,7 @@ def test_copies_do_not_vouch_for_each_other():
 
 
 @pytest.mark.parametrize(("patients", "visits"), [(150, 4), (30, 120)])
-def test_visits_of_one_patient_do_not_vouch_for_each_other(patients, visits):
+def test_visits_of_one_patient_do_not_inflate_accuracy(patients, visits):
     random = np.random.default_rng(0)
     rows = random.normal(size=(patients, 8)).repeat(visits, 0)
     rows += random.normal(0, 0.01, rows.shape)
@@ -90,7 +103,7 @@ def test_finds_mislabelled_rows():
     rows = np.random.default_rng(0).normal(size=(300, 2)) + 9 * labels[:, None]
     labels[[10, 200]] = 0
     suspects = evaluate(dataset(rows, labels), splits=12).suspects(5)
-    assert {(suspect.place, suspect.answer) for suspect in suspects} == {(10, 1), (200, 2)}
+    assert {(suspect.row, suspect.answer) for suspect in suspects} == {(10, 1), (200, 2)}
 
 
 def test_a_table_that_cannot_be_split_says_so():

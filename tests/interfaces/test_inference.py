@@ -6,15 +6,15 @@ from pathlib import Path
 import grpc
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nearkin import Classifier, InvalidInput, NotFound, Unauthenticated
 from nearkin.transport.remote import Remote
-from nearkin_classifier.inference import open_inference_pb2 as pb
-from nearkin_classifier.inference.options import InferenceOptions
-from nearkin_classifier.inference.outputs import Outputs
-from nearkin_classifier.inference.service import InferenceService
+from nearkin_classifier.api.open_inference import open_inference_pb2 as pb
+from nearkin_classifier.api.open_inference.options import InferenceOptions
+from nearkin_classifier.api.open_inference.replies import Outputs
+from nearkin_classifier.api.open_inference.service import InferenceService
 from tests.interfaces.conftest import READ_TOKEN, tool
 from tests.training import train_classifier
 
@@ -195,9 +195,11 @@ def infer(iris_model):
     datatype=st.sampled_from(["BOOL", "INT8", "UINT64", "FP16", "BF16", "FP32", "FP64", "BYTES"]),
     raw=st.sampled_from([0, 4, 8, 16, 32]).flatmap(lambda n: st.binary(min_size=n, max_size=n)),
 )
+@example(shape=[1, 4], datatype="INT8", raw=bytes([5, 3, 1, 0]))
 def test_any_tensor_is_answered_or_refused(infer, shape, datatype, raw):
     try:
         reply = infer(request(shape=shape, datatype=datatype, raw=raw, outputs=BOTH))
     except InvalidInput:
         return
-    assert np.allclose(np.frombuffer(reply.raw_output_contents[1]).reshape(-1, 3).sum(axis=1), 1)
+    shares = np.frombuffer(reply.raw_output_contents[1]).reshape(-1, 3)
+    assert shares.sum(axis=1).tolist() == pytest.approx([1] * (np.prod(shape) // 4))

@@ -7,7 +7,7 @@ from nearkin import Classifier, PermissionDenied, Recommender, Tls, Unauthentica
 from nearkin.addresses import Address
 from nearkin.errors import InvalidInput
 from nearkin.transport.rpcs import rpcs_of
-from nearkin_classifier.service import ClassifierService
+from nearkin_classifier.api.service import ClassifierService
 from nearkin_common.serving.access import check_access
 from nearkin_common.serving.options import ServerOptions
 from nearkin_recommender.api.service import RecommenderService

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from nearkin_classifier.service import ClassifierService
+from nearkin_classifier.api.service import ClassifierService
 from nearkin_recommender.api.service import RecommenderService
 from tests.load import channel, outcome
 from tests.servers import serve

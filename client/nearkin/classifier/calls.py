@@ -46,11 +46,11 @@ def classify_batch(
     feature name to column.
     """
     from nearkin.classifier.batch import Classifications
-    from nearkin.classifier.rows import Rows
+    from nearkin.classifier.rows import RowBatch
 
-    table = Rows.of(rows)
+    batch = RowBatch.of(rows)
     replies = yield from in_chunks(
-        len(table), table.chunk_size(), lambda part: table.request(part, k, explain)
+        len(batch), batch.chunk_size(), lambda part: batch.request(part, k, explain)
     )
     return Classifications(replies)
 

@@ -18,11 +18,9 @@ _NUMERIC_KINDS = "fiu"
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowBatch:
     numbers: NDArray[Any]  # rows x numeric columns
-    texts: Mapping[int, Sequence[str]] = field(
-        default_factory=dict
-    )  # by position among all columns
+    texts: Mapping[int, Sequence[str]] = field(default_factory=dict)  # by column position
     names: Sequence[str] = ()  # none where the columns are in the model's order
 
     @classmethod

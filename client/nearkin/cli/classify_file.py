@@ -29,9 +29,8 @@ def classify_file(
 ) -> None:
     if out and out.exists() and file.exists() and out.samefile(file):
         raise InvalidInput(f"--out would overwrite {file}; name another file")
-    files = plugin("classifier")
     with progress("Reading"):
-        table = files.read_rows(file, classifier.info(), reading)
+        table = plugin("classifier").read_rows(file, classifier.info(), reading)
 
     def batches() -> Iterator[Classifications]:
         with progress("Classifying", len(table)) as advance:

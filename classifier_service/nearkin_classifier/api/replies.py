@@ -1,0 +1,119 @@
+"""Turns a model's answers into replies that fit the size limit."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nearkin import limits
+from nearkin.errors import InvalidInput
+from nearkin.v1 import classifier_pb2 as pb
+from nearkin.wire import put_arrays
+from nearkin_classifier.encoders.category import CategoricalFeature
+from nearkin_classifier.model import Answers, Model
+from nearkin_classifier.vote import NeighborRows
+from nearkin_common.registry import Version
+
+_LISTED_CATEGORIES = 100
+_REPLY_ALLOWANCE = 1024  # bytes for a reply's version, tags and lengths
+
+
+class Replies:
+    def __init__(self, model: Model, version: Version, *, hide_rows: bool) -> None:
+        self._model, self._version, self._hide_rows = model, version, hide_rows
+        self._name, self._classes = version.name, model.examples.classes
+        class_bytes = sum(len(name.encode()) + 20 for name in self._classes)
+        self._room = limits.MAX_REPLY_BYTES - class_bytes - _REPLY_ALLOWANCE
+
+    def max_batch_rows(self, k: int | None, *, explain: bool = False) -> int:
+        """The most rows whose answers fit in one reply."""
+        row_bytes = 8 + 8 * len(self._classes) + 24 * self._model.resolve_k(k) * explain
+        return min(limits.MAX_BATCH_ROWS, self._room // row_bytes)
+
+    def one(self, answers: Answers) -> pb.ClassifyResponse:
+        reply = pb.ClassifyResponse(
+            label=self._classes[answers.labels.item()],
+            outlier=answers.outliers.item(),
+            model_version=self._name,
+        )
+        probabilities = reply.probabilities
+        for name, share in zip(self._classes, answers.shares.tolist()[0], strict=True):
+            probabilities[name] = share
+        if answers.neighbors:
+            self._add_neighbors(reply, answers.neighbors)
+        return reply
+
+    def batch(self, answers: Answers) -> pb.ClassifyBatchResponse:
+        reply = pb.ClassifyBatchResponse(classes=self._classes, model_version=self._name)
+        put_arrays(
+            reply,
+            labels=answers.labels,
+            probabilities=answers.shares,
+            outliers=np.flatnonzero(answers.outliers),
+        )
+        if neighbors := answers.neighbors:
+            reply.neighbors.k = neighbors.rows.shape[1]
+            put_arrays(
+                reply.neighbors,
+                rows=self._model.examples.numbers[neighbors.rows],
+                labels=self._model.examples.labels[neighbors.rows],
+                distances=neighbors.distances,
+                weights=neighbors.weights,
+            )
+        return reply
+
+    def description(self) -> pb.DescribeClassifierResponse:
+        examples = self._model.examples
+        return pb.DescribeClassifierResponse(
+            model=self._version.info(),
+            features=self._features,
+            classes=self._classes,
+            label_name=examples.label_name,
+            row_count=len(examples),
+            k=self._model.settings.k,
+            rows_hidden=self._hide_rows,
+        )
+
+    @cached_property
+    def _features(self) -> list[pb.Feature]:
+        features = self._model.examples.features
+        room = limits.MAX_REPLY_BYTES // 4 // len(features)  # for one feature's categories
+        described = []
+        for index, feature in enumerate(features):
+            message = pb.Feature(
+                name=feature.name,
+                kind=pb.FEATURE_KIND_NUMBER if feature.is_numeric else pb.FEATURE_KIND_TEXT,
+                may_be_missing=feature.may_be_missing,
+            )
+            described.append(message)
+            if self._hide_rows:
+                continue
+            if feature.is_numeric:
+                message.minimum, message.median, message.maximum = self._model.space.summary(index)
+            elif isinstance(feature, CategoricalFeature):
+                common = feature.categories[:_LISTED_CATEGORIES]
+                sizes = np.cumsum([len(text.encode()) + 4 for text in common])
+                message.categories.extend(common[: int((sizes <= room).sum())])
+        return described
+
+    def _add_neighbors(self, reply: pb.ClassifyResponse, neighbors: NeighborRows) -> None:
+        examples, size = self._model.examples, reply.ByteSize()
+        for row, distance, weight in zip(*(field[0].tolist() for field in neighbors), strict=True):
+            neighbor = reply.neighbors.add(
+                row=examples.numbers.item(row),
+                label=self._classes[examples.labels.item(row)],
+                distance=distance,
+                weight=weight,
+            )
+            for feature, number in zip(examples.features, examples.rows[row].tolist(), strict=True):
+                value = feature.decode(number)
+                if isinstance(value, str):
+                    neighbor.features.add(name=feature.name, text=value)
+                else:
+                    neighbor.features.add(name=feature.name, number=value)
+            size += neighbor.ByteSize() + 8
+            if size > limits.MAX_REPLY_BYTES:
+                raise InvalidInput(
+                    f"the values of {neighbors.rows.size:,} neighbours do not fit in one reply; "
+                    f"ask for k={len(reply.neighbors) - 1} or less, or explain the row as a batch",
+                    reason="REPLY_TOO_LARGE",
+                )

@@ -1,0 +1,1 @@
+"""From users' tables and requests to encoded rows."""

@@ -1,0 +1,1 @@
+"""Measuring a classifier on held-out rows, and reporting the result."""

@@ -1,0 +1,118 @@
+"""The figures of an evaluation, from the answers on its splits."""
+
+import warnings
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import binomtest
+from sklearn.metrics import precision_recall_fscore_support
+
+from nearkin_classifier.data.dataset import Dataset
+from nearkin_classifier.data.examples import Examples
+from nearkin_classifier.model import Settings
+from nearkin_common.arrays import Doubles, Ints, Longs
+
+
+class ClassFigures(NamedTuple):
+    name: str
+    rows: int
+    tests: int  # how often one of them was held out
+    precision: float | None  # None if it was never the answer
+    recall: float | None  # None if it was never tested
+    f1: float
+
+
+class Suspect(NamedTuple):
+    """A row that may be mislabelled: held out, it mostly got another answer than its label."""
+
+    row: int  # an index into the examples
+    answer: int  # the class that it was given most often
+    support: float  # its own label's share of its neighbours' votes
+
+
+class SplitResult(NamedTuple):
+    """What the model of one split made of the held-out rows."""
+
+    settings: Settings
+    tested: Longs  # indices into the examples
+    answers: Longs
+    support: Doubles
+    accuracy: float
+    baseline: float  # the accuracy of always answering the most frequent class in training
+    curve: dict[int, float]
+
+
+class Evaluation:
+    def __init__(self, dataset: Dataset, splits: list[SplitResult]) -> None:
+        self.examples, self.splits = dataset.examples, splits
+        self._tested = np.concatenate([split.tested for split in splits])
+        self._answers = np.concatenate([split.answers for split in splits])
+        truths = self.examples.labels[self._tested]
+        self.confusion = Counter(zip(truths.tolist(), self._answers.tolist(), strict=True))
+        self.accuracy = float(np.mean([split.accuracy for split in splits]))
+        self.spread = float(np.std([split.accuracy for split in splits]))
+        self.baseline = float(np.mean([split.baseline for split in splits]))
+        self.tested_rows = len(np.unique(self._tested))
+        # Testing a row again, or a copy of it, brings no new evidence: each group counts once.
+        count = len(np.unique(dataset.groups[self._tested]))
+        low, high = binomtest(round(self.accuracy * count), count).proportion_ci(method="wilson")
+        self.interval = float(low), float(high)
+        self.settings = Counter(split.settings for split in splits).most_common()
+        self.classes = _class_figures(self.examples, truths, self._answers)
+        self.balanced_accuracy = float(
+            np.mean([figures.recall for figures in self.classes if figures.recall is not None])
+        )
+
+    def mistakes(self) -> list[tuple[str, str, int]]:
+        """Each label, a wrong answer for it and how often it was given, most frequent first."""
+        names = self.examples.classes
+        return [(names[a], names[b], n) for (a, b), n in self.confusion.most_common() if a != b]
+
+    def suspects(self, most: int) -> list[Suspect]:
+        """The rows most likely to be mislabelled, likeliest first."""
+        is_wrong = self._answers != self.examples.labels[self._tested]
+        times = np.bincount(self._tested)
+        doubted = np.flatnonzero(2 * np.bincount(self._tested, is_wrong) > times)
+        supports = np.concatenate([split.support for split in self.splits])
+        support = np.bincount(self._tested, supports)[doubted] / times[doubted]
+        suspects = []
+        for rank in support.argsort(kind="stable")[:most]:
+            if support[rank] >= 0.5:
+                break
+            answers = self._answers[is_wrong & (self._tested == doubted[rank])]
+            answer = int(np.bincount(answers).argmax())
+            suspects.append(Suspect(int(doubted[rank]), answer, float(support[rank])))
+        return suspects
+
+    def as_json(self) -> dict[str, Any]:
+        names = self.examples.classes
+        confusion: dict[str, dict[str, int]] = {name: {} for name in names}
+        for (truth, answer), count in sorted(self.confusion.items()):
+            confusion[names[truth]][names[answer]] = count
+        return {
+            "source": self.examples.source,
+            "label": self.examples.label_name,
+            "rows": len(self.examples),
+            "splits": len(self.splits),
+            "accuracy": self.accuracy,
+            "spread": self.spread,
+            "interval": self.interval,
+            "baseline": self.baseline,
+            "balanced_accuracy": self.balanced_accuracy,
+            "settings": [settings.stored() | {"splits": n} for settings, n in self.settings],
+            "classes": [figures._asdict() for figures in self.classes],
+            "confusion": confusion,
+        }
+
+
+def _class_figures(examples: Examples, truths: Ints, answers: Longs) -> list[ClassFigures]:
+    count = len(examples.classes)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about many classes
+        *shares, f1, tests = precision_recall_fscore_support(
+            truths, answers, labels=np.arange(count), zero_division=np.nan
+        )
+    precision, recall = ([None if np.isnan(x) else x for x in each.tolist()] for each in shares)
+    rows = np.bincount(examples.labels, minlength=count).tolist()
+    columns = rows, tests.astype(int).tolist(), precision, recall, np.nan_to_num(f1).tolist()
+    return list(map(ClassFigures, examples.classes, *columns))
