@@ -22,7 +22,10 @@ from benchmarks.harness import best_time, duration, peer_python, print_ratios, r
 from nearkin import Classifier
 from nearkin.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
 from nearkin.v1.recommender_pb2 import RecommendRequest, RecommendResponse
-from nearkin_classifier.api.open_inference.open_inference_pb2 import ModelInferRequest, ModelInferResponse
+from nearkin_classifier.api.open_inference.open_inference_pb2 import (
+    ModelInferRequest,
+    ModelInferResponse,
+)
 from tests.load import RPCS
 from tests.servers import nearkin
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from nearkin_classifier.index import build_index
-from nearkin_classifier.index.brute_force import BruteForce
 from nearkin_classifier.index.base import MAX_TIES, TIE
+from nearkin_classifier.index.brute_force import BruteForce
 from nearkin_classifier.index.kd_tree import KdTree
 
 BACK_ENDS = {

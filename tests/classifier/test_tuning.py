@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput
+from nearkin_classifier.data.splits import split, split_groups
 from nearkin_classifier.evaluation.holdout import evaluate
-from nearkin_classifier.data.splits import split_groups, split
 from nearkin_classifier.fitting import fit
 from tests.training import read
 
