@@ -6,13 +6,18 @@ import time
 from pathlib import Path
 
 
-def timed_with_memory(work):
-    """The seconds of `work()`, the most bytes that it added to the process, and its result."""
-    ctypes.CDLL(None).malloc_trim(0)  # so that reusing freed memory counts
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, start = _status("VmRSS"), time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, _status("VmHWM") - before, result
+def best_time_and_memory(work, runs):
+    """The least seconds and the least peak of added bytes in runs of `work()`, and its result."""
+    seconds, peaks = [], []
+    for _ in range(runs):
+        result = None  # frees the last run's
+        ctypes.CDLL(None).malloc_trim(0)  # so that reusing freed memory counts
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before, start = _status("VmRSS"), time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+        peaks.append(_status("VmHWM") - before)
+    return min(seconds), min(peaks), result
 
 
 def size(count):

@@ -1,19 +1,17 @@
-"""nDCG@10 of the default recommender against tuned EASE, ALS and BM25, on the same splits.
+"""nDCG@10 of the default recommender against tuned rivals and the baselines, on the same splits.
 
-Each peer takes the best of its grid on the same cut of the training part. Nearkin gets no hint of
-which split it is on. Name data sets as arguments to run only those.
+Each rival is tuned on the same cut of the training part, and its lists are kept in .bench. Nearkin
+gets no hint of which split it is on. Name data sets as arguments to run only those.
 """
 
-import itertools
+import hashlib
 import json
 import sys
-import tempfile
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import print_table, real_data, run_peer
+from benchmarks.harness import HERE, WORK, print_table, real_data, run_peer
 from nearkin.recommender.options import FitOptions
 from nearkin_recommender.evaluation import protocol
 from nearkin_recommender.evaluation.summary import estimate
@@ -24,76 +22,112 @@ from nearkin_recommender.holdout.metrics import Judge
 from nearkin_recommender.sources import load_ratings
 
 DATA_SETS = ["ml-latest-small", "movietweetings-100k", "lastfm-2k"]
-GRIDS = {
-    "EASE": {"ridge": [30, 100, 300, 1000, 3000]},
-    "ALS": {"factors": [12, 32, 64], "regularization": [10, 30, 100], "alpha": [2, 6, 20]},
-    "BM25": {"K": [50, 400], "K1": [1.2, 20], "B": [0, 0.1, 0.5]},
-}
+TIMELESS_RIVALS = ["EASE", "ALS", "BM25"]
+RIVALS = [*TIMELESS_RIVALS, "temporal EASE", "sequential rules", "tuned recent popularity"]
 INNER_CUTS = {
     protocol.SAME_VISIT: splits.same_visit,
     protocol.RETURNING: splits.returning,
     protocol.RANDOM: splits.at_random,
     protocol.CALENDAR: lambda h: splits.calendar(h, h.times.max() - splits.CALENDAR_WINDOW),
 }
+MIN_TUNING_USERS = 30  # as in Nearkin's own choice of settings
+CACHE = WORK / "accuracy"
+RIVAL_SOURCES = ["rankers.py", "tuned_ranker.py", "item_knn.txt"]
 
 
-def peer_ndcg(dataset, scale, split, candidates):
-    """For each of `candidates`, a peer's name and settings, the nDCG of each judged user."""
-    judge, train = Judge(split, scale), split.train
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        np.savez(
-            folder / "problem.npz",
-            starts=train.starts,
-            items=train.items,
-            shape=[train.user_count, len(dataset.item_ids)],
-            users=judge.users,
-            all=np.ones_like(train.values),
-            liked=(train.values >= scale.liked).astype(np.float32),
-            logs=np.log1p(train.values) / np.log1p(train.values).mean(),
-        )
-        (folder / "settings.json").write_text(json.dumps(candidates))
-        run_peer("item_knn", "rankers", folder)
-        return [judge.ndcg(lists) for lists in np.load(folder / "lists.npy")]
+def digest(parts):
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:20]
 
 
-def tuned(dataset, scale, validation):
-    """Each peer's name with its best settings."""
-    inputs = {"input": ["liked", "all"] if scale.is_rated else ["logs", "all"]}
-    candidates = [
-        (name, dict(zip(grid | inputs, values, strict=True)))
-        for name, grid in GRIDS.items()
-        for values in itertools.product(*(grid | inputs).values())
-    ]
-    means = [ndcg.mean() for ndcg in peer_ndcg(dataset, scale, validation, candidates)]
-    return list(dict(candidates[place] for place in np.argsort(means)).items())
+def inputs(train, scale):
+    """The ways in which a rival may weigh ratings, from the flattest to the steepest."""
+    values = train.values
+    if scale.is_rated:
+        graded = ((values - scale.low) / (scale.liked - scale.low)) ** 2
+        return {"all": np.ones_like(values), "graded": graded, "liked": values >= scale.liked}
+    logs, roots = np.log1p(values), np.sqrt(values)
+    own_means = np.bincount(train.users, roots)[train.users] / train.lengths[train.users]
+    return {"all": np.ones_like(values), "logs": logs / logs.mean(), "roots": roots / own_means}
+
+
+def problem_file(dataset, scale, split, with_answers=False):
+    """What a rival may know of a split, in a file that is named for its contents."""
+    judge, train, weights = Judge(split, scale), split.train, inputs(split.train, scale)
+    arrays = {
+        "starts": train.starts,
+        "items": train.items,
+        "times": train.times,
+        "shape": np.array([train.user_count, len(dataset.item_ids)]),
+        "judged": judge.users,
+        "request_times": judge.times,
+        "input_names": np.array(list(weights)),
+        "inputs": np.array(list(weights.values()), np.float32),
+    }
+    if with_answers:
+        test = split.test
+        liked = test.where((test.values >= scale.liked) & np.isin(test.users, judge.users))
+        arrays["relevant"] = np.array([np.searchsorted(judge.users, liked.users), liked.items])
+    CACHE.mkdir(parents=True, exist_ok=True)
+    path = CACHE / f"{digest(array.tobytes() for array in arrays.values())}.npz"
+    np.savez(path, **arrays)
+    return path
+
+
+def rival_result(rival, problems):
+    """The settings that it chose on the first problem, and its lists for each of the others."""
+    sources = [(HERE / "peers" / name).read_bytes() for name in RIVAL_SOURCES]
+    key = digest([rival.encode(), *sources, *(problem.name.encode() for problem in problems)])
+    path = CACHE / f"{key}.json"
+    if not path.exists():
+        path.write_text(json.dumps(run_peer("item_knn", "tuned_ranker", rival, *problems)))
+    return json.loads(path.read_text())
+
+
+def rivals_ndcg(dataset, scale, name, dates):
+    """Each rival's nDCG for each judged user. The calendar's first date chooses for all three."""
+    validation = INNER_CUTS[name](dates[0].train)
+    if len(Judge(validation, scale).users) < MIN_TUNING_USERS:
+        validation = splits.returning(dates[0].train)
+    problems = [problem_file(dataset, scale, validation, with_answers=True)]
+    problems += [problem_file(dataset, scale, split) for split in dates]
+    for rival in RIVALS if dataset.timed else TIMELESS_RIVALS:
+        result = rival_result(rival, problems)
+        print(dataset.source, name, rival, result["settings"], sep=", ", file=sys.stderr)
+        for split, lists in zip(dates, result["lists"], strict=True):
+            yield rival, Judge(split, scale).ndcg(np.array(lists))
+
+
+def own_ndcg(dataset, scale, dates):
+    """The same for the blend and the baselines of `nearkin evaluate`."""
+    for split in dates:
+        outcomes, _ = protocol.compare(dataset, split, Judge(split, scale), FitOptions())
+        for method, outcome in outcomes.items():
+            yield method, outcome.ndcg
+
+
+def grouped(pairs):
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups
 
 
 def rows(data_set):
     dataset = Dataset.of(load_ratings(real_data(data_set))[0])
     scale = fit_scale(dataset.blocks, dataset.feedback, None)
-    peers, results = {}, defaultdict(lambda: defaultdict(list))
-    for name, split in protocol.named_splits(dataset):
-        if name not in peers:  # the calendar's first date chooses for all three
-            peers[name] = tuned(dataset, scale, INNER_CUTS[name](split.train))
-            print(data_set, name, peers[name], file=sys.stderr)
-        outcomes, _ = protocol.compare(dataset, split, Judge(split, scale), FitOptions())
-        for method, outcome in outcomes.items():
-            results[name][method].append(outcome.ndcg)
-        scores = peer_ndcg(dataset, scale, split, peers[name])
-        for (peer, _), ndcg in zip(peers[name], scores, strict=True):
-            results[name][peer].append(ndcg)
-
-    for name, dates in results.items():
-        ndcg = {method: np.concatenate(parts) for method, parts in dates.items()}
-        best = max(GRIDS, key=lambda peer: ndcg[peer].mean())
-        columns = ["blend", *GRIDS, protocol.RECENT_POPULARITY]
+    for name, dates in grouped(protocol.named_splits(dataset)).items():
+        results = [*rivals_ndcg(dataset, scale, name, dates), *own_ndcg(dataset, scale, dates)]
+        ndcg = {method: np.concatenate(parts) for method, parts in grouped(results).items()}
+        ours = ndcg.pop("blend")
+        best = max(ndcg, key=lambda method: ndcg[method].mean())
         yield [
             data_set,
             name,
-            f"{len(ndcg['blend']):,}",
-            *(f"{ndcg[method].mean():.3f}" if method in ndcg else "" for method in columns),
-            f"{best}: {estimate(ndcg['blend'] - ndcg[best])}",
+            f"{len(ours):,}",
+            f"{ours.mean():.3f}",
+            *(f"{ndcg[rival].mean():.3f}" if rival in ndcg else "" for rival in RIVALS),
+            f"{max(ndcg[method].mean() for method in ndcg if method not in RIVALS):.3f}",
+            f"{best}: {estimate(ours - ndcg[best])}",
         ]
 
 
@@ -101,9 +135,9 @@ def main(data_sets=DATA_SETS):
     if real_data("") is None:
         print("Recommender accuracy needs the real data sets: set NEARKIN_TEST_DATA.")
         return
-    columns = ["data", "split", "lists", "Nearkin", *GRIDS, "recent popularity"]
     print_table(
-        [*columns, "lead over the best peer"], (row for name in data_sets for row in rows(name))
+        ["data", "split", "lists", "Nearkin", *RIVALS, "best baseline", "lead over the best rival"],
+        (row for name in data_sets for row in rows(name)),
     )
 
 

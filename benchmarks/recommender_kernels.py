@@ -1,11 +1,12 @@
 """The recommender's kernels against the fastest libraries: the cosine build, top 10s, and EASE.
 
 Everyone starts from the same users x items matrix in memory, with items in the order of their ids.
-Arguments narrow the run: any of small, 10M, cosine and taste.
+Arguments narrow the run: any of small, 10M, cosine and ease.
 """
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.sparse import load_npz, save_npz
 
 from benchmarks import synthetic
 from benchmarks.harness import best_time, duration, print_ratios, real_data, run_peer
-from benchmarks.memory import size, timed_with_memory
+from benchmarks.memory import best_time_and_memory, size
 from nearkin_common.kernels import thread_count
 from nearkin_recommender.fitting.blocks import LocalBlocks
 from nearkin_recommender.fitting.neighbors import Cosines
@@ -26,7 +27,8 @@ from nearkin_recommender.model.scale import AS_GIVEN, BY_RATING, Liking
 from nearkin_recommender.sources import load_ratings
 
 K, N, SAMPLED_USERS, RIDGE, KEPT = 100, 10, 600, 100.0, 400
-TARGETS = {"small": {"build": 3, "taste": 6}, "10M": {"build": 4, "taste": 3}}
+RUNS, EASE_RUNS = 5, 2  # each side's figure is the best of so many
+TARGETS = {"small": {"build": 3, "ease": 6}, "10M": {"build": 4, "ease": 3}}
 
 
 def cosine_rows(name, histories, items, folder, targets):
@@ -36,7 +38,7 @@ def cosine_rows(name, histories, items, folder, targets):
         return cosines.nearest(K), blocks.collect()[0], order
 
     ours = {}
-    ours["build"], (table, renumbered, order) = best_time(build, 5)
+    ours["build"], (table, renumbered, order) = best_time(build, RUNS)
     numbers = np.argsort(order)
     save_npz(folder / "table.npz", as_matrix(table, items)[numbers][:, numbers], compressed=False)
 
@@ -47,11 +49,11 @@ def cosine_rows(name, histories, items, folder, targets):
         return rank(ranker, renumbered, users, users, everything, False, N)
 
     singles = np.split(everyone[:SAMPLED_USERS], SAMPLED_USERS)
-    seconds, lists = best_time(lambda: [top(user) for user in singles], 5)
+    seconds, lists = best_time(lambda: [top(user) for user in singles], RUNS)
     ours["one user"] = seconds / SAMPLED_USERS
-    ours["all users"], _ = best_time(lambda: top(everyone), 5)
+    ours["all users"], _ = best_time(lambda: top(everyone), RUNS)
 
-    theirs = run_peer("item_knn", "item_knn", folder, thread_count())
+    theirs = run_peer("item_knn", "item_knn", folder, thread_count(), RUNS)
     for peer in theirs["build"]:
         neighbors = load_npz(folder / f"{peer}.npz")
         for item in range(0, items, 50):
@@ -70,33 +72,45 @@ def cosine_rows(name, histories, items, folder, targets):
         yield f"{label}, {name}", *figures, seconds / ours[work], target
 
 
-def taste_rows(name, histories, items, folder, targets):
-    """Both solve for every item, with every rating as a like."""
+def ease_rows(name, histories, items, folder, targets):
+    """Both solve for every item, with every rating as a like.
 
-    def fit():
+    LensKit always keeps every weight. Nearkin is measured as it trains by default, keeping the
+    largest of each row, and like for like, keeping all.
+    """
+
+    def fit(kept):
         blocks, order, counts = by_popularity(LocalBlocks([histories]), items)
-        return Taste(blocks, counts, Liking(BY_RATING, -np.inf)).solve(RIDGE, 0.0, KEPT), order
+        return Taste(blocks, counts, Liking(BY_RATING, -np.inf)).solve(RIDGE, 0.0, kept), order
 
-    fit()  # loads the kernels, as the peer's imports do before its clock starts
-    seconds, peak, (table, order) = timed_with_memory(fit)
-    theirs = [run_peer("lenskit", "lenskit_ease", folder, RIDGE, s) for s in ("torch", "scipy")]
+    peer = "LensKit, every weight"
+    theirs = [
+        run_peer("lenskit", "lenskit_ease", folder, RIDGE, solver, EASE_RUNS)
+        for solver in ("torch", "scipy")
+    ]
     their_seconds, their_peak = np.min(theirs, axis=0)
-    for item, expected in zip(
-        np.argsort(order)[::100], np.load(folder / "weights.npy"), strict=True
-    ):
-        columns, weights = table.row(item)
-        np.testing.assert_allclose(weights, expected[order[columns]], atol=1e-4)
-        assert np.abs(weights).min() >= np.sort(np.abs(expected))[-KEPT] - 1e-4
+    for label, kept, time_target, memory_target in [
+        (f"pruned to {KEPT} weights a row", KEPT, targets["ease"], 3),
+        ("every weight", items, 1, 1),
+    ]:
+        seconds, peak, (table, order) = best_time_and_memory(partial(fit, kept), EASE_RUNS)
+        sampled = zip(np.argsort(order)[::100], np.load(folder / "weights.npy"), strict=True)
+        for item, expected in sampled:
+            columns, weights = table.row(item)
+            np.testing.assert_allclose(weights, expected[order[columns]], atol=1e-4)
+            dropped = np.delete(expected, order[columns])
+            assert np.abs(dropped).max() <= np.abs(weights).min() + 1e-4
 
-    work, peer = f"fit of the taste table, {name}", "LensKit's EASE"
-    ratio = their_seconds / seconds
-    yield work, duration(seconds), peer, duration(their_seconds), ratio, targets["taste"]
-    if name == "10M":
-        yield f"{work}: added memory", size(peak), peer, size(their_peak), their_peak / peak, 3
+        work = f"EASE fit, {label}, {name}"
+        figures = duration(seconds), peer, duration(their_seconds)
+        yield work, *figures, their_seconds / seconds, time_target
+        if name == "10M":
+            figures = size(peak), peer, size(their_peak)
+            yield f"{work}: added memory", *figures, their_peak / peak, memory_target
 
 
 def rows(wanted):
-    parts = {"cosine": cosine_rows, "taste": taste_rows}
+    parts = {"cosine": cosine_rows, "ease": ease_rows}
     for scale in [scale for scale in TARGETS if scale in wanted] or TARGETS:
         small = real_data("ml-latest-small") or "movielens"
         ratings, _ = load_ratings(small if scale == "small" else synthetic.ratings_file(scale))

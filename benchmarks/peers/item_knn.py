@@ -1,6 +1,7 @@
 """Times the peers' top-100 cosine builds, and their top 10s from a given table.
 
-Argument: a folder with `ratings.npz` and `table.npz`. Each peer's scores are saved there.
+Arguments: a folder with `ratings.npz` and `table.npz`, the threads, and the runs of each piece of
+work. Each peer's scores are saved in the folder.
 """
 
 import json
@@ -45,13 +46,12 @@ def builds(ratings, threads):
     }
 
 
-def main(folder, threads):
+def main(folder, threads, runs):
     warnings.simplefilter("ignore")
     ratings, table = (csr_matrix(load_npz(folder / f"{name}.npz")) for name in ("ratings", "table"))
-    repeats = 5 if ratings.nnz < 10**6 else 1
     result = {"build": {}, "one user": {}, "all users": {}}
     for peer, build in builds(ratings, threads).items():
-        result["build"][peer], neighbors = best_time(build, repeats)
+        result["build"][peer], neighbors = best_time(build, runs)
         save_npz(folder / f"{peer}.npz", neighbors, compressed=False)
 
     model = ItemItemRecommender()
@@ -60,7 +60,7 @@ def main(folder, threads):
     histories = ratings.astype(np.float64)
     everyone = np.arange(ratings.shape[0])
     rows = [histories[user] for user in everyone[:SAMPLED_USERS]]
-    seconds, lists = best_time(lambda: [model.recommend(0, row, N) for row in rows], 5)
+    seconds, lists = best_time(lambda: [model.recommend(0, row, N) for row in rows], runs)
     result["one user"]["implicit"] = seconds / len(rows)
     np.save(folder / "scores.npy", [np.resize(scores, N) for _, scores in lists])
 
@@ -72,9 +72,9 @@ def main(folder, threads):
         # It cannot leave seen items out, so it is let off that part of the work.
         "sparse_dot_topn": lambda: sp_matmul_topn(ratings, table, N, n_threads=threads),
     }.items():
-        result["all users"][peer], _ = best_time(work, repeats)
+        result["all users"][peer], _ = best_time(work, runs)
     print(json.dumps(result))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

@@ -1,4 +1,7 @@
-"""Times LensKit's EASE. Arguments: a folder with `ratings.npz`, the ridge, and the solver."""
+"""Times LensKit's EASE.
+
+Arguments: a folder with `ratings.npz`, the ridge, the solver and the runs.
+"""
 
 import json
 import os
@@ -11,19 +14,24 @@ from lenskit.data import from_interactions_df
 from lenskit.knn.ease import EASEScorer
 from scipy.sparse import load_npz
 
-from benchmarks.memory import timed_with_memory
+from benchmarks.memory import best_time_and_memory
 
 
-def main(folder, ridge, solver):
+def main(folder, ridge, solver, runs):
     os.environ["LK_EASE_SOLVER"] = solver
     users, items = load_npz(folder / "ratings.npz").nonzero()
     data = from_interactions_df(pd.DataFrame({"user_id": users, "item_id": items}))
     data.interactions()
-    model = EASEScorer(regularization=ridge)
-    seconds, peak, _ = timed_with_memory(lambda: model.train(data))
+
+    def fit():
+        model = EASEScorer(regularization=ridge)
+        model.train(data)
+        return model
+
+    seconds, peak, model = best_time_and_memory(fit, runs)
     np.save(folder / "weights.npy", model.weights[::100])
     print(json.dumps([seconds, peak]))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), float(sys.argv[2]), sys.argv[3])
+    main(Path(sys.argv[1]), float(sys.argv[2]), sys.argv[3], int(sys.argv[4]))
