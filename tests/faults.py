@@ -2,7 +2,6 @@
 
 import random
 import threading
-import time
 
 from nearkin import Recommender
 from nearkin.v1 import recommender_pb2 as pb
@@ -26,15 +25,14 @@ def kill_during_writes(folder, store, rounds):
 
     for turn in range(rounds):
         with serve("recommender", folder, "--store", store) as server:
-            before = len(acknowledged)
+            goal = len(acknowledged) + chance.randint(1, 100)
             writers = [
                 threading.Thread(target=write, args=(server.address, f"writer-{turn}-{number}"))
                 for number in range(4)
             ]
             for writer in writers:
                 writer.start()
-            eventually(lambda before=before: len(acknowledged) > before)
-            time.sleep(chance.uniform(0, 0.2))
+            eventually(lambda goal=goal: len(acknowledged) >= goal)
             server.kill()
             for writer in writers:
                 writer.join()

@@ -1,4 +1,4 @@
-"""Bounded load from a plain gRPC channel, which retries nothing and so hides nothing."""
+"""Bounded load from a plain gRPC channel, with retries off so that every failure shows."""
 
 import threading
 import time
@@ -74,5 +74,5 @@ def offer(address, request, rate, seconds, timeout=2):
 
             futures.append(call.future(payload, timeout=timeout))
             futures[-1].add_done_callback(finish)
-        eventually(lambda: len(ended) == len(futures), 5 * timeout)
+        eventually(lambda: len(ended) == len(futures))
     return ended

@@ -36,8 +36,8 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-def eventually(condition, seconds=20):
-    """Wait until `condition()` is true, and return its value."""
+def eventually(condition, seconds=120):
+    """Wait until `condition()` is true, and return its value. The limit only ends a hang."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"

@@ -15,7 +15,7 @@ CONFIGURATION = Path(__file__).parents[2] / "deploy" / "nginx.conf"
 
 @contextmanager
 def balancer(replicas, folder):
-    """The address of an nginx before `replicas`. Only its addresses and folder are changed."""
+    """The address of an nginx in front of `replicas`. Only its addresses and folder are changed."""
     nginx = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
     if not nginx:
         missing("nginx is not installed")

@@ -64,7 +64,7 @@ def http(gateway):
 
 @pytest.fixture(scope="session")
 def parcels():
-    """A number with gaps, a text and a boolean. The labels' order as texts is not theirs."""
+    """Features: a number with gaps, a text and a boolean. The labels sort differently as text."""
     random = np.random.default_rng(0)
     kind = random.integers(3, size=90)
     table = pd.DataFrame(

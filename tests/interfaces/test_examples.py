@@ -57,7 +57,7 @@ def test_a_service_that_calls_both(iris_server, films_server, films, recommendin
 
     with subprocess.Popen([sys.executable, "-m", *command], env=env) as service:
         try:
-            answer = eventually(lambda: welcome("5.1,3.5,1.4,0.2"), 60)
+            answer = eventually(lambda: welcome("5.1,3.5,1.4,0.2"))
             assert "not a number" in welcome("5.1,3.5,1.4,wide")["error"]
         finally:
             service.terminate()

@@ -156,7 +156,7 @@ def test_servers_that_are_down_or_swapped(iris_server):
         assert gateway.log == ""
 
 
-def test_addresses_that_it_will_not_take(gateway):
+def test_unsafe_or_busy_addresses_are_refused(gateway):
     assert "--allow-remote" in nearkin("gateway", "--listen", "0.0.0.0:0", status=1).stderr
     assert gateway.address in nearkin("gateway", "--listen", gateway.address, status=1).stderr
 

@@ -31,7 +31,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A phone's page, on which no script may fail and nothing may stick out sideways."""
+    """A page of a phone's size. A script error or horizontal overflow fails the test."""
     page, errors = browser.new_page(viewport={"width": 360, "height": 740}), []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
@@ -136,7 +136,7 @@ def test_hidden_rows_and_clicks_without_titles(page, tmp_path):
 
 
 def test_another_sites_page_cannot_write(page, gateway, films_server):
-    """That site is the gateway under its other name, on a response that has no policy."""
+    """The other site is the gateway under a second host name, at a URL with no CSP header."""
     page.goto(f"http://localhost:{gateway.address.split(':')[1]}/nothing")
     url = f"http://{gateway.address}/v1/recommender/forget"
     with page.expect_response(re.compile("forget")) as sent:

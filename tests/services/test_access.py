@@ -69,7 +69,7 @@ def test_the_client_sends_its_token(films_folder):
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "example.invalid"])
-def test_beyond_loopback_needs_authentication_or_a_plain_word(host):
+def test_beyond_loopback_needs_authentication_or_an_explicit_flag(host):
     address = Address(host, 50051)
     with pytest.raises(InvalidInput, match="--allow-unauthenticated"):
         check_access(address, ServerOptions())
@@ -79,7 +79,7 @@ def test_beyond_loopback_needs_authentication_or_a_plain_word(host):
     check_access(address, ServerOptions(allow_unauthenticated=True))
 
 
-def test_a_server_checks_that_before_anything_else():
+def test_a_server_checks_access_before_loading_a_model():
     options = ["no such table", "--listen", "0.0.0.0:0"]
     done = nearkin("serve", "classifier", *options, env={"NEARKIN_TOKEN": ""}, status=1)
     assert "--allow-unauthenticated" in done.stderr
@@ -141,13 +141,13 @@ def test_mutual_tls(iris_model, pem):
                 label(server.address, wrong)
 
 
-def test_a_key_that_does_not_fit_is_named(pem):
+def test_a_key_that_does_not_match_the_certificate_is_named(pem):
     options = ServerOptions(tls_cert=pem("server"), tls_key=pem("client-key"))
     with pytest.raises(InvalidInput, match="client-key"):
         check_access(Address("127.0.0.1", 0), options)
 
 
-def test_a_server_can_keep_its_rows_to_itself(iris_model):
+def test_a_server_can_hide_its_training_rows(iris_model):
     with (
         serve("classifier", iris_model, "--hide-rows") as server,
         Classifier(server.address) as iris,

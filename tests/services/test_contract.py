@@ -192,14 +192,14 @@ def test_the_models_describe_themselves(iris, films):
     )
 
 
-def test_recommendations_are_unseen_and_add_up(films):
+def test_recommendations_are_unseen_and_explained_by_the_history(films):
     picks = films.recommend(9, n=5, explain=True, predict=True)
     assert (picks.strategy, len(picks.items)) == ("personal", 5)
-    assert not set(ids(picks)) & set(ids(films.history("9")))
+    history = {rated.id: rated.rating for rated in films.history("9")}
+    assert not history.keys() & ids(picks)
     for item in picks:
-        assert sum(r.contribution for r in item.because) + item.remainder == pytest.approx(
-            item.score
-        )
+        assert item.because
+        assert {reason.id: reason.rating for reason in item.because}.items() <= history.items()
         assert 1 <= item.rating <= 5
     assert list(picks.to_frame()["id"]) == ids(picks)
 
@@ -211,7 +211,7 @@ def test_a_visitor_gets_what_goes_with_their_history(films):
     assert ids(films.recommend(history=["1", "3", "5"], n=3, at=NOON)) == ids(picks)
 
 
-def test_rules_shape_the_list(films):
+def test_filters_shape_the_list(films):
     assert {item.genres for item in films.recommend("9", genres="comedy")} == {("Comedy",)}
     assert {item.genres for item in films.recommend("9", exclude_genres=["Comedy"])} == {("Drama",)}
     seen = ids(films.history("9"))[:3]

@@ -1,6 +1,5 @@
-"""Admission. A table lock in PostgreSQL, or the size of a batch, makes calls slow for real."""
+"""Load shedding. A table lock in PostgreSQL, or the size of a batch, makes calls slow for real."""
 
-import time
 from collections import Counter
 from contextlib import closing, contextmanager
 
@@ -56,11 +55,12 @@ def test_work_whose_deadline_has_passed_is_dropped(films_folder, postgres):
         Recommender(server.address) as films,
     ):
         with writes_blocked(store):
-            patient = start_ratings(connection, range(12), timeout=60)  # more than the threads
-            time.sleep(0.5)
-            hasty = start_ratings(connection, range(100, 120), timeout=0.2)
-            assert {call.code().name for call in hasty} == {"DEADLINE_EXCEEDED"}
-        assert {call.code().name for call in patient} == {"OK"}
+            slow = start_ratings(connection, range(12), timeout=60)  # more than the threads
+            # Calls on one connection arrive in order, so after this one the others have arrived.
+            assert outcome(connection.unary_unary(HEALTH), b"")[0] == "OK"
+            expired = start_ratings(connection, range(100, 120), timeout=0.2)
+            assert {call.code().name for call in expired} == {"DEADLINE_EXCEEDED"}
+        assert {call.code().name for call in slow} == {"OK"}
         films.unrate("u", "0")
         assert {int(rated.id) for rated in films.history("u")} == set(range(1, 12))
 

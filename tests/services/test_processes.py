@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import threading
-import time
 
 import numpy as np
 import pandas as pd
@@ -67,7 +66,7 @@ def test_a_dead_worker_is_replaced_and_none_outlives_the_supervisor(iris_model):
         for _ in range(5):
             with Classifier(server.address) as iris:
                 assert iris.classify(SETOSA).label == "setosa"
-        eventually(lambda: len(server.events("loaded a model version")) == 3, seconds=60)
+        eventually(lambda: len(server.events("loaded a model version")) == 3)
         workers = server.workers()
         assert (len(workers), survivor in workers, victim in workers) == (2, True, False)
         server.kill()
@@ -126,7 +125,6 @@ def test_serving_a_changed_file_retrains(tmp_path):
     table = tmp_path / "table.csv"
     for version, label in [("v1", "old"), ("v2", "newer")]:
         table.write_text(f"x,label\n0.5,{label}\n0.7,{label}\n9.5,far\n9.7,far\n")
-        time.sleep(0.01)
         with serve("classifier", table) as server, Classifier(server.address) as client:
             answer = client.classify([0.6], k=1)
         assert (answer.label, answer.model_version) == (label, version)

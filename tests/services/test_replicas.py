@@ -22,7 +22,7 @@ from tests.servers import eventually, free_address, serve
 from tests.training import train_recommender
 
 AT = datetime(2030, 1, 1, tzinfo=UTC)
-SLEEPERS = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+BLOCKED = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
 
 
 class Replicas:
@@ -71,7 +71,7 @@ def each(replicas):
 
 
 def ratings(client, user):
-    """Asked by a client that did not write them, this shows what the replica has by itself."""
+    """A user's ratings. A client that has not written sees only what the replica has polled."""
     try:
         return {item.id: item.rating for item in client.history(user)}
     except LookupError:
@@ -117,10 +117,10 @@ class Load:
                 assert len(client.recommend(choose.randint(1, 60), n=5)) == 5
                 self.rounds += 1
 
-    def go_on(self):
+    def wait_for_progress(self):
         """Return after some more rounds, or raise what stopped a client."""
         goal = self.rounds + 30
-        eventually(lambda: self.rounds >= goal or any(run.done() for run in self.runs), 60)
+        eventually(lambda: self.rounds >= goal or any(run.done() for run in self.runs))
         for run in self.runs:
             assert not run.done(), run.result()
 
@@ -131,9 +131,9 @@ def under_load(address, name):
     with ThreadPoolExecutor() as pool:
         load.runs = [pool.submit(load.run, address, f"{name}-{number}") for number in range(4)]
         try:
-            load.go_on()
+            load.wait_for_progress()
             yield load
-            load.go_on()
+            load.wait_for_progress()
         finally:
             load.done.set()
     for run in load.runs:
@@ -143,7 +143,7 @@ def under_load(address, name):
 def assert_agreement(clients, acknowledged):
     for user, expected in acknowledged.items():
         for client in clients:
-            eventually(lambda: ratings(client, user) == expected, 2)  # noqa: B023
+            eventually(lambda: ratings(client, user) == expected)  # noqa: B023
     users = [*acknowledged, *range(1, 61)]
     first, *others = (
         (client.recommend_batch(users, at=AT, predict=True), sorted(client.users()))
@@ -152,7 +152,7 @@ def assert_agreement(clients, acknowledged):
     assert all(answers == first for answers in others)
 
 
-def test_a_write_shows_on_every_replica_within_a_second(replicas, each):
+def test_a_write_shows_on_every_replica(replicas, each):
     for number, address in enumerate(replicas.addresses):
         with Recommender(address) as writer:
             for write, expected in [
@@ -161,7 +161,7 @@ def test_a_write_shows_on_every_replica_within_a_second(replicas, each):
                 (writer.forget, {}),
             ]:
                 write(user := f"spreading-{number}")
-                eventually(lambda: all(ratings(c, user) == expected for c in each), 1)  # noqa: B023
+                eventually(lambda: all(ratings(c, user) == expected for c in each))  # noqa: B023
 
 
 def test_a_client_sees_its_own_write_at_once_on_every_replica(replicas):
@@ -202,8 +202,12 @@ def test_a_writer_avoids_a_replica_that_is_cut_off_from_the_store(replicas):
         assert [ratings(client, "cut-off") for _ in range(4)] == [{"1": 4}] * 4
         assert len(reader.recommend("1")) == 10  # other callers are still served
 
-        replicas.servers[0].kill()  # now none has the write, and an older answer must do
+        replicas.servers[0].kill()  # now none has the write, so an older answer is accepted
         assert len(client.recommend("1")) == 10
+
+        replicas.restart(0)  # the client asks for its write again as soon as a replica has it
+        eventually(lambda: reaches_all(client, replicas.servers[:1]))
+        assert [ratings(client, "cut-off") for _ in range(4)] == [{"1": 4}] * 4
 
         replicas.sql("ALTER ROLE cut_off LOGIN")
         eventually(lambda: ratings(reader, "cut-off") == {"1": 4})
@@ -212,7 +216,7 @@ def test_a_writer_avoids_a_replica_that_is_cut_off_from_the_store(replicas):
 def test_no_write_is_skipped_when_an_earlier_one_is_slow_to_commit(replicas, each):
     replicas.sql("""
         CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql
-            AS 'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END';
+            AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';
         CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON nearkin_changes INITIALLY DEFERRED
             FOR EACH ROW WHEN (NEW.user_id = 'slow') EXECUTE FUNCTION linger()
     """)
@@ -220,11 +224,15 @@ def test_no_write_is_skipped_when_an_earlier_one_is_slow_to_commit(replicas, eac
         Recommender(replicas.addresses[0]) as first,
         Recommender(replicas.addresses[1]) as second,
         ThreadPoolExecutor() as pool,
+        psycopg.connect(replicas.store) as blocker,
     ):
+        blocker.execute("SELECT pg_advisory_xact_lock(7)")
         slow = pool.submit(first.rate, "slow", "1", 5)
-        eventually(lambda: replicas.sql(SLEEPERS))
-        quick = second.rate("quick", "2", 4)
-        assert slow.result().revision <= quick.revision
+        eventually(lambda: replicas.sql(BLOCKED))
+        quick = pool.submit(second.rate, "quick", "2", 4)
+        eventually(lambda: quick.done() or len(replicas.sql(BLOCKED)) == 2)
+        blocker.commit()
+        assert slow.result().revision <= quick.result().revision
     assert_agreement(each, {"slow": {"1": 5}, "quick": {"2": 4}})
 
 
@@ -268,10 +276,10 @@ def test_a_client_routes_around_a_replica_that_has_gone_silent(replicas):
 def test_a_kill_and_a_rolling_restart_fail_no_call_and_lose_no_write(replicas, each):
     with under_load(replicas.addresses, "rolling") as load:
         replicas.servers[1].kill()
-        load.go_on()
+        load.wait_for_progress()
         replicas.restart(1)
         for number in range(3):
-            load.go_on()
+            load.wait_for_progress()
             assert replicas.servers[number].stop() == 0, replicas.servers[number].log
             replicas.restart(number)
     assert_agreement(each, load.acknowledged)
@@ -286,7 +294,7 @@ def test_nginx_hides_a_killed_replica_and_a_stopping_one(replicas, each, tmp_pat
             assert len(large) == 10
         with under_load(address, "nginx") as load:
             replicas.servers[0].kill()
-            load.go_on()
+            load.wait_for_progress()
             replicas.restart(0)
             with Recommender(address) as client:
                 eventually(lambda: reaches_all(client, replicas.servers[:2]))

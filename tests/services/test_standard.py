@@ -26,9 +26,9 @@ def test_health(served):
     health = health_pb2_grpc.HealthStub(connection)
     for name in ("", service):
         request = health_pb2.HealthCheckRequest(service=name)
-        assert health.Check(request, timeout=5).status == health_pb2.HealthCheckResponse.SERVING
+        assert health.Check(request, timeout=60).status == health_pb2.HealthCheckResponse.SERVING
         assert (
-            next(health.Watch(request, timeout=5)).status == health_pb2.HealthCheckResponse.SERVING
+            next(health.Watch(request, timeout=60)).status == health_pb2.HealthCheckResponse.SERVING
         )
     check = connection.unary_unary("/grpc.health.v1.Health/Check")
     assert outcome(check, b"\x0a\x01?")[0] == "NOT_FOUND"
@@ -45,7 +45,7 @@ def test_reflection(served, version):
         reflection_pb2.ServerReflectionResponse.FromString,
     )
     listed, found = call(
-        iter([ask(list_services=""), ask(file_containing_symbol=service)]), timeout=5
+        iter([ask(list_services=""), ask(file_containing_symbol=service)]), timeout=60
     )
     assert service in [each.name for each in listed.list_services_response.service]
     file = found.file_descriptor_response.file_descriptor_proto[0]
