@@ -264,6 +264,6 @@ for user in ("", "u1"):
     servicer.recommend(pb.RecommendRequest(user_id=user, history=[dict(item_id="1")]))
     servicer.recommend_batch(pb.RecommendBatchRequest(user_ids=[user] * 200, options=options))
     servicer.predict(pb.PredictRequest(user_id=user, item_ids=["1"], explain=True))
-assert not {{"pandas", "pyarrow", "duckdb", "sklearn", "matplotlib"}} & set(sys.modules)
+assert not {{"pandas", "pyarrow", "sklearn", "matplotlib"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

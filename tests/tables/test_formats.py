@@ -175,6 +175,26 @@ def test_utf_8_wins_where_windows_1252_would_look_more_like_prose(read):
     assert read("n;x\n0;1 2\n1;1\u00a0000\n2;\u22122\n").codes(1)[1][-1] == "\u22122"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "latin-1"])
+@pytest.mark.parametrize("block_bytes", [61, 64, 2**20])
+def test_a_title_is_the_same_in_every_usual_encoding(read, monkeypatch, encoding, block_bytes):
+    monkeypatch.setattr(files, "BLOCK_BYTES", block_bytes)
+    table = read(("1::Café (1990)::Drama\r\n" * 9).encode(encoding))
+    assert table.codes(1)[1] == ["Café (1990)"]
+    assert table.where(8, 1) == "table.csv, line 9, column 2"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_encoding_is_found_from_one_late_letter_in_a_large_file(read, encoding):
+    text = "n,word\n" + f"1,{'x' * 997}\n" * 7000 + "2,Café\n"
+    assert read(text.encode(encoding)).codes(1)[1][-1] == "Café"
+
+
+def test_a_character_at_the_end_of_a_block_is_not_cut(read, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", len("n,word\n1,Caf") + 1)
+    assert read("n,word\n1,Café\n").codes(1)[1] == ["Café"]
+
+
 def test_other_encodings_need_the_option(read):
     content = "n,word\n1,роза\n".encode("cp1251")
     assert read(content, encoding="cp1251").codes(1)[1] == ["роза"]

@@ -59,6 +59,7 @@ def test_every_dialect_gives_the_same_table(read, columns, dialect, header):
         ("My flowers,,\n,,\n" + CLEAN, "1 line above"),
         ("Picked in May, dried, and measured\n\n" + CLEAN, "1 line above"),
         ("Roses, tulips, irises, and more of them\n" + CLEAN, "1 line above"),
+        ("Petal,,Name\nRoses, tulips, irises, and more\n" + CLEAN, "2 lines above"),
         ("Exported,2024-01-02\nBy,Ann\n" + CLEAN, "2 lines above"),
         ("Petal,,Name\n" + CLEAN, "1 line above"),
         (HEADER + "cm,cm,\n" + BODY, "1 row of units"),

@@ -1,8 +1,12 @@
 """The one reader of users' tables.
 
-    files -> delimited | sheets | typed -> layout -> Table -> numbers, times
+    reader      picks the format; reads Parquet and DataFrames, whose columns are typed already
+    files       opens, decompresses and decodes
+    delimited   parses CSV and the like into text cells, as `sheets` does workbooks
+    layout      finds the header and the data rows among those cells
+    table       holds the result, and converts a column to `numbers`, `times` or codes on request
 
-The reader is imported on first use, so that `ReadOptions` and `missing` stay cheap to import.
+The reader is imported on first use, because servers import `missing` and must not load pyarrow.
 """
 
 import importlib

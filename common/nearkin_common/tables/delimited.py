@@ -1,141 +1,203 @@
-"""Reads text whose cells are parted by a separator. Arrow parses it, a block at a time."""
+"""Reads CSV and other delimited text. The csv module parses a sample, and Arrow the whole file."""
 
+import csv
+import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass
 from itertools import islice
-from typing import IO
+from typing import Final
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from nearkin.errors import InvalidInput
+from nearkin.errors import InvalidInput, quoted
 from nearkin.options import ReadOptions
-from nearkin_common.tables import limits
-from nearkin_common.tables.dialect import Dialect, find_dialect
-from nearkin_common.tables.grid import Grid, misfit_error, to_table
-from nearkin_common.tables.layout import SAMPLE_ROWS, Row, find_layout, key
-from nearkin_common.tables.table import Table
-from nearkin_common.tables.text import Text
+from nearkin_common.tables import layout, limits
+from nearkin_common.tables.files import TextFile
+from nearkin_common.tables.table import Table, key
 
-_OTHER_KINDS = {"JSON": rb'[\s\[]*\{\s*"', "HTML or XML": rb"(?i)\s*<(!doctype|html|\?xml)"}
-_MAX_MISFITS = 10_000
+# Rarest first, because the first wins a tie.
+_SEPARATORS = {
+    "\t": "tabs",
+    "::": "'::'",
+    ";": "semicolons",
+    "|": "'|'",
+    ",": "commas",
+    " ": "spaces",
+}
+_SEPARATOR_ALIASES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_NOT_TABLES = {"JSON": rb'[\s\[]*\{\s*"', "HTML or XML": rb"(?i)\s*<(!doctype|html|\?xml)"}
+_UNIT_SEPARATOR = "\x1f"  # replaces longer separators, as the parsers take only one byte
+_QUOTED = r'"(?:[^"]|"")*"'
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|[.,]\d+)")
+_MAX_RAGGED_ROWS = 10_000  # in one block
 _SAMPLE_BYTES = 2**18
 _THREADS = min(pa.cpu_count(), 4)
 
+csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.MAX_ROW_BYTES))
+
 
 class StrayQuote(InvalidInput):
-    """A cell starts with a quote, but is not a quoted cell."""
+    """A cell starts with a quote, but does not end with one."""
 
 
-def read_delimited(
-    stream: IO[bytes], source: str, options: ReadOptions, expected: Sequence[str]
-) -> Table:
-    text = Text(stream, source, options.encoding)
-    sample = _sample(_after(text, options.skip or 0))
-    for kind, start in _OTHER_KINDS.items():
+@dataclass(frozen=True)
+class Dialect:
+    separator: str  # a space stands for any run of spaces and tabs
+    quotes: bool = True
+
+    @property
+    def delimiter(self) -> str:
+        """The one byte between the cells of normalized text."""
+        is_simple = len(self.separator.encode()) == 1 and self.separator != " "
+        return self.separator if is_simple else _UNIT_SEPARATOR
+
+    def normalize(self, text: bytes) -> bytes:
+        """`text` with the delimiter between cells, and no spaces around quoted ones."""
+        has_quotes = self.quotes and b'"' in text
+        if self.separator == " ":
+            text = _replace(text, r"(?m)^[ \t]+|[ \t]+$", "")
+            if has_quotes:
+                text = _replace(text, rf"({_QUOTED}|[^ \t\n]+)[ \t]*", rf"\1{self.delimiter}")
+                return text.replace(f"{self.delimiter}\n".encode(), b"\n")
+            return _replace(text, r"[ \t]+", self.delimiter)
+        if self.delimiter != self.separator:
+            text = text.replace(self.separator.encode(), self.delimiter.encode())
+        if has_quotes and (b' "' in text or b'" ' in text):
+            text = _replace(text, rf"(?m)(^|\Q{self.delimiter}\E) *({_QUOTED}) *", r"\1\2")
+        return text
+
+    def rows(self, text: str) -> Iterator[tuple[list[str], int]]:
+        """The rows of a short normalized text, each with the line on which it ends."""
+        quoting: Final = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        reader = csv.reader(io.StringIO(text), delimiter=self.delimiter, quoting=quoting)
+        return (([cell.strip() for cell in row], reader.line_num) for row in reader)
+
+    def whole_rows(self, text: bytes) -> bytes:
+        """Normalized `text` up to the first row with an open quote, which Arrow would let pass."""
+        if not self.quotes or b'"' not in text:
+            return text
+        delimiter = rf"\x{ord(self.delimiter):02x}"
+        cell = rf'(?:{_QUOTED}|[^"\n{delimiter}][^\n{delimiter}]*|)'
+        rest = _replace(text, rf"\A(?:(?:{cell}{delimiter})*{cell}\n)*", "")
+        return text[: len(text) - len(rest)]
+
+
+def read_delimited(file: TextFile, options: ReadOptions, expected: Sequence[str]) -> Table:
+    skip = options.skip or 0
+    with io.BytesIO(b"".join(islice(file.blocks(skip), 2))) as head:
+        lines = [*islice(head, 20), *head.readlines(_SAMPLE_BYTES)]  # 20 lines, however long
+    sample = b"".join(lines[: layout.SAMPLE_ROWS])
+    for kind, start in _NOT_TABLES.items():
         if re.match(start, sample):
-            raise InvalidInput(f"{source} is {kind}, not a table; save it as CSV or Parquet")
-    is_one_column = [key(sample.partition(b"\n")[0].decode())] == list(map(key, expected))
-    dialect = find_dialect(sample, options.separator or ("tab" if is_one_column else None))
+            raise InvalidInput(f"{file.source} is {kind}, not a table; save it as CSV or Parquet")
+    separator = options.separator or _sniff_separator(sample, expected)
+    if re.search(r'["\0\r\n\ud800-\udfff]', separator):
+        raise InvalidInput(f"{quoted(separator)} cannot be a separator")
+    separator = _SEPARATOR_ALIASES.get(separator, separator)
+
+    def read(dialect: Dialect) -> Table:
+        numbered = list(dialect.rows(dialect.normalize(sample).decode()))
+        rows, ends = [row for row, _ in numbered], [0, *(end for _, end in numbered)]
+        limits.check_shape(file.source, 0, max(map(len, rows), default=0))
+        found = layout.find_layout(file.source, rows, options, expected)
+        body = _read_body(file, dialect, found.width, skip + ends[found.first_data_row])
+        name = _SEPARATORS.get(separator, quoted(separator))
+        form = f"separated by {name}" if found.width > 1 else "as text"
+        if file.encoding == "Windows-1252":  # any other single-byte encoding would pass for it
+            form += ", read as Windows-1252"
+        return layout.to_table(body, found, options, form)
+
     try:
-        return _read(text, sample, dialect, options, expected)
+        return read(Dialect(separator))
     except StrayQuote:
-        if dialect.separator in ",; ":
+        if separator in ",; ":
             raise
-    # Files with tabs or '::' often know no quoting, and hold titles such as "Heroes" (1977).
-    return _read(text, sample, replace(dialect, quotes=False), options, expected)
+    # Files with tabs, '|' or '::' often use no quoting, and hold titles such as "Heroes" (1977).
+    return read(Dialect(separator, quotes=False))
 
 
-def _after(blocks: Iterable[bytes], lines: int) -> Iterator[bytes]:
-    for block in blocks:
-        if lines:
-            *skipped, block = block.split(b"\n", lines)
-            lines -= len(skipped)
-        if block:
-            yield block
+def _sniff_separator(sample: bytes, expected: Sequence[str]) -> str:
+    if [key(sample.partition(b"\n")[0].decode())] == list(map(key, expected)):
+        return "\t"  # the only column, whose cells may hold commas and spaces
+    if stated := re.match(rb'"?sep=([^"\n])"?\n', sample):  # a first line that Excel obeys
+        return stated[1].decode()
+    scores = {
+        each: _score(Dialect(each), sample) for each in _SEPARATORS if each.encode() in sample
+    }
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
-def _sample(blocks: Iterable[bytes]) -> bytes:
-    """The first lines: at least twenty, and more if they are short."""
-    lines = b"".join(islice(blocks, 2)).split(b"\n", SAMPLE_ROWS)[:-1]
-    enough = np.searchsorted(np.cumsum([len(line) for line in lines]), _SAMPLE_BYTES)
-    return b"".join(line + b"\n" for line in lines[: max(int(enough), 20)])
+def _score(dialect: Dialect, sample: bytes) -> float:
+    """High if the rows have one width, numbers stand alone in their cells, and a header shows."""
+    rows = [row for row, _ in dialect.rows(dialect.normalize(sample).decode())]
+    width, consistency = layout.usual_width(rows)
+    if width < 2:
+        return 0
+    cells = [cell for row in rows[-20:] for cell in row]
+    numeric = len("".join(filter(_NUMBER.fullmatch, cells))) / max(len("".join(cells)), 1)
+    if dialect.separator == " ":  # any text has spaces, so they need more evidence
+        return consistency + numeric - 0.1 if numeric or width > 2 else 0
+    first = next(row for row in rows if len(row) > 1)
+    is_header = len(first) == width and not any(
+        layout.is_value(cell) or re.search(r"[,;|\t]|::", cell) for cell in first
+    )
+    return consistency + numeric + 0.5 * is_header
 
 
-def _read(
-    text: Text, sample: bytes, dialect: Dialect, options: ReadOptions, expected: Sequence[str]
-) -> Table:
-    sample = dialect.plain(sample)
-    numbered = list(dialect.rows(sample))
-    starts = [*(start for start, _ in numbered), sample.count(b"\n")]
-    rows = [row for _, row in numbered]
-    limits.check_shape(text.source, 0, max(map(len, rows), default=0))
-    layout = find_layout(text.source, rows, options.header, options.skip, expected)
-    grid = _grid(text, dialect, layout.width, (options.skip or 0) + starts[layout.first_row])
-    form = f"separated by {dialect.name}" if layout.width > 1 else "as text"
-    if text.encoding == "cp1252":  # any other single-byte encoding would pass for it
-        form += ", read as Windows-1252"
-    return to_table(grid, layout, rows[: layout.start], options, form)
-
-
-def _grid(text: Text, dialect: Dialect, width: int, above: int) -> Grid:
-    """All the rows that follow the first `above` lines."""
-    parts, lines, misfits = [], [np.empty(0, np.int32)], []
-    pieces = _whole_rows(text, dialect, above)
+def _read_body(file: TextFile, dialect: Dialect, width: int, skip: int) -> layout.Body:
+    """All the rows after the first `skip` lines, parsed a block to a thread."""
+    parts: list[layout.Body] = []
+    blocks = _row_blocks(file, dialect, skip)
     with ThreadPoolExecutor(_THREADS) as pool:
-        while batch := list(islice(pieces, 2 * _THREADS)):
-            jobs = [pool.submit(_parse, text.source, dialect, width, *piece) for piece in batch]
-            for part, starts, odd in (job.result() for job in jobs):
-                parts.append(part)
-                lines.append(starts)
-                misfits += odd
-            limits.check_shape(text.source, sum(map(len, lines)), width)
-            if len(misfits) >= _MAX_MISFITS:
-                raise misfit_error(text.source, *misfits[0], width)
-    columns = [pa.chunked_array([part[i] for part in parts], pa.string()) for i in range(width)]
-    return Grid(text.source, columns, np.concatenate(lines), misfits=misfits)
+        while batch := list(islice(blocks, 2 * _THREADS)):
+            parts += pool.map(lambda block: _parse(file.source, dialect, width, *block), batch)
+            limits.check_shape(file.source, sum(len(part.lines) for part in parts), width)
+    return layout.Body(
+        file.source,
+        [pa.chunked_array([part.columns[i] for part in parts], pa.string()) for i in range(width)],
+        np.concatenate([np.empty(0, np.int32), *(part.lines for part in parts)]),
+        [row for part in parts for row in part.ragged],
+    )
 
 
-def _whole_rows(text: Text, dialect: Dialect, above: int) -> Iterator[tuple[bytes, range]]:
-    """Plain text in pieces that end where a row does, each with the numbers of its lines."""
-    line, rest = above + 1, b""
-    for block in _after(text, above):
+def _row_blocks(file: TextFile, dialect: Dialect, skip: int) -> Iterator[tuple[bytes, range]]:
+    """Normalized text in blocks that end where a row does, each with its line numbers."""
+    line, rest = skip + 1, b""
+    for block in file.blocks(skip):
         block = rest + block
-        plain = dialect.plain(block)
-        whole = plain[: dialect.well_quoted(plain)]
+        text = dialect.normalize(block)
+        whole = dialect.whole_rows(text)
         length = whole.count(b"\n")
         if whole:
             yield whole, range(line, line + length)
         line += length
         # What is left has a quoted cell that goes on in the next block, or never ends.
-        rest = block.split(b"\n", length)[-1] if len(whole) < len(plain) else b""
+        rest = block.split(b"\n", length)[-1] if len(whole) < len(text) else b""
         if len(rest) > limits.MAX_ROW_BYTES:
             break
     if rest:
         raise StrayQuote(
-            f"{text.source}, line {line}: a cell starts with a quote but does not end with one; "
+            f"{file.source}, line {line}: a cell starts with a quote but does not end with one; "
             'put quotes around the whole cell, and write a quote within it as ""',
             reason="STRAY_QUOTE",
         )
 
 
-def _parse(
-    source: str, dialect: Dialect, width: int, text: bytes, lines: range
-) -> tuple[list[pa.Array], NDArray[np.int32], list[tuple[int, Row]]]:
-    """The columns of `text`, the line of each row, and the rows of another width."""
-    odd: dict[int, str] = {}
+def _parse(source: str, dialect: Dialect, width: int, text: bytes, lines: range) -> layout.Body:
+    """Parse one block, whose line numbers are `lines`."""
+    ragged: dict[int, str] = {}  # the text of each row of another width, by its index
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
-        odd[row.number - 1] = row.text
-        return "skip" if len(odd) < _MAX_MISFITS else "error"
+        ragged[row.number - 1] = row.text
+        return "skip" if len(ragged) < _MAX_RAGGED_ROWS else "error"
 
-    def cells(record: str) -> Row:
-        return next(dialect.rows(record.encode()))[1]
+    def cells(row: str) -> layout.Row:
+        return next(dialect.rows(row))[0]
 
     names = [str(index) for index in range(width)]
     try:
@@ -154,22 +216,27 @@ def _parse(
             ),
         )
     except pa.ArrowInvalid as error:
-        record, row = next(iter(odd.items()))
-        raise misfit_error(source, lines[record], cells(row), width) from error
+        index, row = next(iter(ragged.items()))
+        raise layout.ragged_row_error(source, lines[index], cells(row), width) from error
 
     columns = [column.combine_chunks() for column in table.columns]
-    starts = np.arange(len(table) + len(odd), dtype=np.int32) + lines.start
+    starts = np.arange(len(table) + len(ragged), dtype=np.int32) + lines.start
     if len(starts) < len(lines):  # some cells hold line breaks
         breaks = np.zeros(len(starts), np.int32)
-        breaks[list(odd)] = [row.count("\n") for row in odd.values()]
-        fitting = np.delete(np.arange(len(starts)), list(odd))
-        breaks[fitting] = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+        breaks[list(ragged)] = [row.count("\n") for row in ragged.values()]
+        regular = np.delete(np.arange(len(starts)), list(ragged))
+        breaks[regular] = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
         starts += np.cumsum(breaks, dtype=np.int32) - breaks
     if dialect.delimiter != dialect.separator and dialect.quotes and b'"' in text:
-        columns = [
-            pc.replace_substring(column, dialect.delimiter, dialect.separator) for column in columns
-        ]
+        # Within quotes, a separator was text and must be put back.
+        columns = [pc.replace_substring(c, dialect.delimiter, dialect.separator) for c in columns]
     if b" " in text or not text.isascii() or (b"\t" in text and dialect.delimiter != "\t"):
         columns = [pc.utf8_trim_whitespace(column) for column in columns]
-    misfits = [(int(starts[record]), cells(row)) for record, row in odd.items()]
-    return columns, np.delete(starts, list(odd)), misfits
+    numbered = [(int(starts[index]), cells(row)) for index, row in ragged.items()]
+    return layout.Body(source, columns, np.delete(starts, list(ragged)), numbered)
+
+
+def _replace(text: bytes, pattern: str, replacement: str) -> bytes:
+    """Replace with Arrow's regular expressions, which take linear time."""
+    replaced: bytes = pc.replace_substring_regex(pa.scalar(text), pattern, replacement).as_py()
+    return replaced

@@ -1,6 +1,7 @@
-"""Opens files: plain, compressed or in archives."""
+"""Opens files, whether plain, compressed or in archives, and decodes their text."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -8,8 +9,11 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
+
+import chardet
 
 from nearkin.errors import InvalidInput, NotFound
 from nearkin_common.tables import limits
@@ -17,6 +21,8 @@ from nearkin_common.tables import limits
 File = Path | zipfile.Path
 
 BLOCK_BYTES = 4 * 2**20
+# With other single-byte encodings to choose from, a detector misreads short Western text.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
@@ -32,7 +38,7 @@ def opened(file: File) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
             stream = stack.enter_context(_open(file))
             if not stream.seekable():
-                stream = io.BytesIO(b"".join(blocks(stream, file.name)))
+                stream = io.BytesIO(b"".join(_blocks(stream, file.name)))
             start = peek(stream)
             for magic, decompress in _DECOMPRESSORS.items():
                 if start.startswith(magic):
@@ -81,11 +87,69 @@ def may_hold_table(file: File) -> bool:
     return not name.startswith((".", "readme", "license")) and not name.endswith((".names", ".md"))
 
 
-def blocks(stream: IO[bytes], source: str) -> Iterator[bytes]:
+class TextFile:
+    """A stream of text in any encoding, read as UTF-8 with LF line ends."""
+
+    def __init__(self, stream: IO[bytes], source: str, encoding: str | None) -> None:
+        self._stream, self.source, self.encoding = stream, source, encoding
+
+    def blocks(self, skip: int) -> Iterator[bytes]:
+        """The text after the first `skip` lines, in blocks of whole lines."""
+        for block in self._whole_lines():
+            if b"\r" in block:
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            *skipped, block = block.split(b"\n", skip)
+            skip -= len(skipped)
+            if block:
+                yield block
+
+    def _whole_lines(self) -> Iterator[bytes]:
+        rest = b""
+        for block in self._decoded():
+            text = rest + block
+            end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1  # an LF may follow a last CR
+            text, rest = text[:end], text[end:]
+            limits.check_limit(self.source, "bytes in a row", len(rest), limits.MAX_ROW_BYTES)
+            yield text
+        if rest := rest.rstrip(b"\x1a"):  # DOS's end-of-file mark
+            yield rest + b"\n"
+
+    def _decoded(self) -> Iterator[bytes]:
+        self._stream.seek(0)
+        blocks = _blocks(self._stream, self.source)
+        for block in blocks:
+            if self.encoding or not block.isascii() or b"\0" in block:
+                break
+            yield block  # plain ASCII needs no decoding, and says nothing about the encoding
+        else:
+            return
+        self.encoding = self.encoding or _detect_encoding(block)
+        advice = "name its encoding with --encoding, or save it as UTF-8"
+        if not self.encoding:
+            raise InvalidInput(f"{self.source} is not a table, or not text; {advice}")
+        try:
+            "a".encode(self.encoding)  # refuses codecs that are not for text
+            for text in codecs.iterdecode(chain([block], blocks), self.encoding):
+                if "\0" in text:
+                    raise InvalidInput(f"{self.source} is not a table: it holds NUL bytes")
+                yield text.replace("\ufeff", "").encode()  # joined files have several BOMs
+        except LookupError as error:
+            raise InvalidInput(f"--encoding: {error}") from error
+        except UnicodeError as error:
+            raise InvalidInput(
+                f"{self.source} is not all {self.encoding} text; {advice}"
+            ) from error
+
+
+def _detect_encoding(text: bytes) -> str | None:
+    return chardet.detect(text, max_bytes=len(text), include_encodings=_ENCODINGS)["encoding"]
+
+
+def _blocks(stream: IO[bytes], source: str) -> Iterator[bytes]:
     size = 0
     while block := stream.read(BLOCK_BYTES):
-        while block[-1] > 127 and len(block) < BLOCK_BYTES + 4096 and (more := stream.read(2)):
-            block += more  # so as not to end within a character
+        if block[-1] > 127:  # half a UTF-8 character would mislead the detector
+            block += stream.readline(4096)
         size += len(block)
         limits.check_size(source, size)
         yield block

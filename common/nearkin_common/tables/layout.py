@@ -1,50 +1,73 @@
-"""Finds the table in a grid of text: where it starts, whether it has a header, where it ends."""
+"""Finds the table among rows of text: its header and data, without titles, units and totals."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
 from nearkin.errors import InvalidInput, quoted
+from nearkin.options import ReadOptions
 from nearkin_common.tables.missing import is_missing
+from nearkin_common.tables.table import Table, counted, key
 
 Row = Sequence[str]
 
 SAMPLE_ROWS = 500
-_LONGEST_VALUE = 64
+_MAX_FOOTER_ROWS = 20
+_MAX_VALUE_LENGTH = 64
 _VALUE = re.compile(r"[-+\u2212$€£(\s]*[.,]?\d[\d.,:/'\sTZ+-]*([eE][-+]?\d+)?[\s%$€£)]*")
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a table lies among the first rows of a file."""
+    """How a table begins."""
 
-    start: int  # the index of the header, or of the first row if there is none
-    width: int
+    titles: Sequence[Row]  # the rows above it
     header: list[str] | None
+    width: int
 
     @property
-    def first_row(self) -> int:
-        return self.start + (self.header is not None)
+    def first_data_row(self) -> int:
+        return len(self.titles) + (self.header is not None)
 
 
-def key(name: str) -> str:
-    """A column's name without its case and punctuation: `userId` and `User ID` are `userid`."""
-    return re.sub(r"[\W_]", "", name.casefold())
+@dataclass
+class Body:
+    """Everything below the header, as trimmed text."""
+
+    source: str
+    columns: list[pa.ChunkedArray]
+    lines: NDArray[np.int32]  # the line on which each row starts, counted from 1
+    ragged: Sequence[tuple[int, Row]] = ()  # the rows of another width, each with its line
+    unit: str = "line"  # in a workbook, "row"
+
+    def row(self, index: int) -> Row:
+        return [column[index].as_py() for column in self.columns]
+
+    def find_rows(self, cells: Row) -> NDArray[np.intp]:
+        """The indices of the rows that equal `cells`."""
+        same = pc.equal(self.columns[0], cells[0])
+        for column, cell in zip(self.columns[1:], cells[1:], strict=True):
+            if not pc.any(same).as_py():
+                break
+            same = pc.and_(same, pc.equal(column, cell))
+        return np.flatnonzero(same.to_numpy())
 
 
 def is_value(cell: str) -> bool:
     """Whether `cell` looks like a number or a date, and so not like a name."""
-    return len(cell) <= _LONGEST_VALUE and _VALUE.fullmatch(cell) is not None
-
-
-def filled(row: Row) -> int:
-    return sum(map(bool, row))
+    return len(cell) <= _MAX_VALUE_LENGTH and _VALUE.fullmatch(cell) is not None
 
 
 def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
-    """The commonest number of cells, and the share of rows that have it. Later rows count more."""
-    rows = [row for row in rows if filled(row)]
+    """The commonest number of cells, and its share. Later rows weigh more, as titles come first."""
+    rows = [row for row in rows if any(row)]
     rows = [row for row in rows if not row[0].startswith("#")] or rows
     weights: Counter[int] = Counter()
     for index, row in enumerate(rows):
@@ -54,94 +77,95 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
 
 
 def find_layout(
-    source: str, rows: Sequence[Row], header: bool | None, skip: int | None, expected: Sequence[str]
+    source: str, rows: Sequence[Row], options: ReadOptions, expected: Sequence[str]
 ) -> Layout:
-    """The layout that `rows`, the first of a file, show. With `skip`, no title is looked for."""
+    """The layout that the first `rows` of a file show."""
     width, _ = usual_width(rows)
+    # numpy writes a header as "# a b c"
     rows = [row[1:] if len(row) == width + 1 > 2 and row[0] == "#" else row for row in rows]
-    used = [index for index, row in enumerate(rows) if filled(row)]
+    used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InvalidInput(f"{source} is empty", reason="EMPTY_TABLE")
-    start = used[0] if skip is not None else _start(rows, used, width)
-    first = list(rows[start])
-    body = [row for row in rows[start + 1 :] if len(row) == width and filled(row)]
-    if len(first) == width - 1 and body and not any(map(is_value, first)):
-        # Either the rows end in a separator, or the header lacks a name for R's row names.
-        if not any(row[-1] for row in body):
-            first.append("")
-        elif _are_row_names([row[0] for row in body]):
-            first.insert(0, "")
-    while len(first) > width and not first[-1]:
-        first.pop()
-    if len(first) != width:  # it will be refused, with its line
-        return Layout(start, width, None)
-    if header is None:
-        header = _is_header(source, first, body, expected)
-    if header and first[0].startswith("#") and len(first[0]) > 1:
-        first[0] = first[0].lstrip("# ")  # as numpy writes it
-    return Layout(start, width, first if header else None)
+    start = _skip_titles(rows, used, width) if options.skip is None else used[0]
+    below = [row for row in rows[start + 1 :] if len(row) == width and any(row)]
+    first = _fit_header(list(rows[start]), below, width)
+    has_header = len(first) == width and (  # if not, it is refused later as a ragged row
+        _is_header(source, first, below, expected) if options.header is None else options.header
+    )
+    if has_header and first[0].startswith("#") and len(first[0]) > 1:
+        first[0] = first[0].lstrip("# ")
+    return Layout(rows[:start], first if has_header else None, width)
 
 
-def _start(rows: Sequence[Row], used: list[int], width: int) -> int:
-    """The first row that is no title, comment or other text above the table."""
-    usual = sorted(filled(rows[index]) for index in used)[len(used) // 2]
+def _skip_titles(rows: Sequence[Row], used: list[int], width: int) -> int:
+    """The index of the header or, without one, of the first row of data."""
+    usual = sorted(_filled(rows[index]) for index in used)[len(used) // 2]
 
-    def is_names(row: Row) -> bool:
-        enough = len(row) >= width - 1 and filled(row) >= max(usual - 1, min(usual, 2))
+    def may_be_header(row: Row) -> bool:
+        is_full = len(row) >= width - 1 and _filled(row) >= max(usual - 1, min(usual, 2))
         is_comment = row[0].startswith("#") and (len(row) != width or width == 1)
-        return enough and not is_comment and not any(map(is_value, row))
+        return is_full and not is_comment and not any(map(is_value, row))
 
-    def is_data(row: Row) -> bool:
-        """Also a row of the wrong width that is mostly values: it is broken, and no title."""
-        if row[0].startswith("#") and not is_value(row[0][1:]):
-            return False
-        if len(row) != width:
+    def may_be_data(row: Row) -> bool:
+        if len(row) != width:  # mostly values: broken data, which must not pass for a title
             return 2 * sum(map(is_value, row)) > min(usual, max(len(row), 2))
-        return 2 * filled(row) > usual or (filled(row) > 1 and is_value(next(filter(None, row))))
+        return 2 * _filled(row) > usual or (_filled(row) > 1 and is_value(next(filter(None, row))))
 
-    data = [index for index in used if is_data(rows[index])]
-    values = next((index for index in data if not is_names(rows[index])), 0)
-    names = [index for index in used if index < values and is_names(rows[index])]
-    names = [index for index in names if not any(rows[index][width:])] or names
-    if not 0 < len(names) <= 3:  # with more, the table itself is all text
-        return (data or used)[0]
-    # The header is the first of the fullest, unless an empty line sets that apart as a title.
-    full = max(filled(rows[index][1:]) for index in names)
-    fullest = [index for index in names if filled(rows[index][1:]) == full]
-    return next((i for i in fullest if len(rows[i]) == width and i + 1 in used), fullest[-1])
+    def header_rank(index: int) -> tuple[int, bool]:
+        """The header is the fullest, and is not set apart by an empty line as a title is."""
+        row = rows[index]
+        is_attached = (len(row) == width and index + 1 in used) or index == headers[-1]
+        return _filled(row[1:]), is_attached
+
+    data = [index for index in used if may_be_data(rows[index]) and not _is_comment(rows[index])]
+    first_values = next((index for index in data if not may_be_header(rows[index])), 0)
+    headers = [index for index in used if index < first_values and may_be_header(rows[index])]
+    headers = [index for index in headers if not any(rows[index][width:])] or headers
+    if 0 < len(headers) <= 3:  # with more, the table itself is all text
+        return max(headers, key=header_rank)
+    return (data or used)[0]
 
 
-def _is_header(source: str, first: Row, body: Sequence[Row], expected: Sequence[str]) -> bool:
-    columns = [[row[i] for row in body if not is_missing(row[i])] for i in range(len(first))]
+def _fit_header(first: list[str], below: Sequence[Row], width: int) -> list[str]:
+    """`first` at the table's width, if trailing separators or R's row names explain the gap."""
+    if len(first) == width - 1 and below and not any(map(is_value, first)):
+        if not any(row[-1] for row in below):
+            return [*first, ""]
+        if _are_row_names([row[0] for row in below]):
+            return ["", *first]
+    return first if any(first[width:]) else first[:width]
+
+
+def _is_header(source: str, first: Row, below: Sequence[Row], expected: Sequence[str]) -> bool:
+    """Whether `first` names the columns, judged by how its cells differ from those `below`."""
     known = {key(name) for name in expected}
     named = [cell for cell in first if key(cell) in known and not is_value(cell)]
-    if named and 2 * len(named) >= min(filled(first), len(known)):
+    if named and 2 * len(named) >= min(_filled(first), len(known)):
         return True
-    if not body:
+    if not below:
         return not expected and not any(map(is_value, first))
 
-    over_values, over_text = [], []
-    for cell, column in zip(first, columns, strict=True):
-        if column and 2 * sum(map(is_value, column)) > len(column):
-            over_values.append((cell, column))
+    numeric, text = [], []  # columns, each with its cell of the first row
+    for cell, *cells in zip(first, *below, strict=True):
+        column = [each for each in cells if not is_missing(each)]
+        if 2 * sum(map(is_value, column)) > len(column):
+            numeric.append((cell, column))
         elif column and cell:
-            over_text.append((cell, column))
-    words = [cell for cell, _ in over_values if not is_value(cell) and not is_missing(cell)]
-    numbers = [cell for cell, _ in over_values if is_value(cell)]
-    recurs = any(cell in column for cell, column in over_text)
-    # A cell unlike any below it, in a column of few different values, can only be a name.
-    stands_out = any(
-        cell not in column and len(column) >= 3 * len(set(column)) for cell, column in over_text
-    )
+            text.append((cell, column))
+    words = [cell for cell, _ in numeric if not is_value(cell) and not is_missing(cell)]
+    numbers = [cell for cell, _ in numeric if is_value(cell)]
     if words and not numbers:
         return True
-    if _counts_up(numbers) and not recurs:  # names such as 0, 1, 2 or 2019, 2020, 2021
-        fractions = not any(all(map(str.isdigit, column)) for _, column in over_values)
-        if words or stands_out or len(numbers) > 4 or (fractions and len(first) > 2):
-            return True
-    if recurs or (numbers and not words):
+    if any(cell in column for cell, column in text):  # a name would not recur as a value
         return False
-    if named or len(words) > len(numbers) or (stands_out and not numbers):
+    tops_categories = any(len(column) >= 3 * len(set(column)) for _, column in text)
+    if _counts_up(numbers):  # names such as 0, 1, 2 or 2019, 2020, 2021
+        tops_fractions = not any(all(map(str.isdigit, column)) for _, column in numeric)
+        if words or tops_categories or len(numbers) > 4 or (tops_fractions and len(first) > 2):
+            return True
+    if numbers and not words:
+        return False
+    if named or len(words) > len(numbers) or (tops_categories and not numbers):
         return True
     raise InvalidInput(
         f"{source}: cannot tell whether the first row, {quoted(', '.join(first))}, names the "
@@ -150,14 +174,121 @@ def _is_header(source: str, first: Row, body: Sequence[Row], expected: Sequence[
     )
 
 
-def _are_row_names(cells: Sequence[str]) -> bool:
+def _are_row_names(cells: list[str]) -> bool:
     if any(map(is_value, cells)):
-        return list(cells) == [str(number) for number in range(1, len(cells) + 1)]
+        return cells == [str(number) for number in range(1, len(cells) + 1)]
     return len(set(cells)) == len(cells)
 
 
-def _counts_up(cells: Sequence[str]) -> bool:
+def _counts_up(cells: list[str]) -> bool:
     """Whether `cells` count up by one, from 0 or from a year."""
     if len(cells) < 2 or not re.fullmatch(r"0|(19|20)\d\d", cells[0]):
         return False
-    return list(cells) == [str(int(cells[0]) + step) for step in range(len(cells))]
+    return cells == [str(int(cells[0]) + step) for step in range(len(cells))]
+
+
+def to_table(body: Body, layout: Layout, options: ReadOptions, form: str) -> Table:
+    """The data rows of `body`, with notes on all that is skipped. `form` says how it was stored."""
+    header, columns = layout.header, body.columns
+    keep = np.ones(len(body.lines), bool)
+    notes = []
+
+    def skipped(count: int, noun: str, detail: str = "") -> None:
+        if count:
+            notes.append(f"skipped {counted(count, noun)}{detail}")
+
+    def drop(rows: NDArray[np.intp], noun: str) -> None:
+        keep[rows] = False
+        skipped(len(rows), noun)
+
+    titles = list(filter(any, layout.titles))
+    skipped(len(titles), body.unit, f" above the table{_preview(titles)}")
+    drop(body.find_rows([""] * layout.width), "empty row")
+    if header and not all(map(is_value, header)):
+        drop(body.find_rows(header), "repeated header")
+    if header and _starts_with_units(body):
+        drop(np.array([0]), "row of units")
+    footer = _footer(body, keep)
+    keep[footer] = False
+    lines = body.lines if keep.all() else body.lines[keep]
+    _check_ragged(body, lines[-1] if len(lines) else np.inf)
+    remarks = [*map(body.row, footer), *(row for _, row in body.ragged if any(row))]
+    skipped(len(remarks), body.unit, f" of notes or totals{_preview(remarks)}")
+    if not keep.all():
+        mask = pa.array(keep)
+        for index, column in enumerate(columns):
+            columns[index] = column.filter(mask)  # in place, so one column is copied at a time
+
+    names = list(header or [""] * layout.width)
+    while len(columns) > 1 and not names[-1] and _is_blank(columns[-1]) and len(lines) > 1:
+        del columns[-1], names[-1]
+    while len(columns) > 1 and header and not names[0] and _is_blank(columns[0]):
+        del columns[0], names[0]
+    skipped(layout.width - len(columns), "empty column")
+    form += ", with a header" if header else ", with no header"
+    return Table(body.source, columns, header and names, options, form, notes, lines, body.unit)
+
+
+def _starts_with_units(body: Body) -> bool:
+    """Whether the first row has words over several columns of numbers, and nothing else."""
+    rows = [body.row(index) for index in range(min(len(body.lines), 6))]
+    words = [i for i, cell in enumerate(rows[0]) if not is_missing(cell)] if rows else []
+    return len(words) > 1 and all(
+        not is_value(rows[0][i]) and any(is_value(row[i]) for row in rows[1:]) for i in words
+    )
+
+
+def _footer(body: Body, keep: NDArray[np.bool_]) -> list[int]:
+    """The indices of closing totals and notes, which a spreadsheet pads to the table's width."""
+    tail = [index for index in range(len(keep))[-1000:] if keep[index]][-2 * _MAX_FOOTER_ROWS :]
+    rows = list(map(body.row, tail))
+    while len(rows) > max(2, len(tail) - _MAX_FOOTER_ROWS) and _is_footer(rows[-1], rows[:-1]):
+        rows.pop()
+    return tail[len(rows) :]
+
+
+def _is_footer(row: Row, above: Sequence[Row]) -> bool:
+    column, text = next((i, cell) for i, cell in enumerate(row) if cell)
+    data = [other for other in above if _filled(other) > 1]
+    if not data or is_value(text) or any(other[column] == text for other in data):
+        return False
+    under_values = all(is_value(other[column]) for other in data[:5])
+    is_note = _filled(row) == 1 and (under_values or (_filled(data[0]) > 2 and " " in text))
+    return is_note or bool(_TOTAL.fullmatch(text) and (under_values or "total" in text.lower()))
+
+
+def _check_ragged(body: Body, last_data_line: float) -> None:
+    """Refuse rows of the wrong width, except comments and a few notes below the data."""
+    ragged = [(line, row) for line, row in body.ragged if any(row) and not _is_comment(row)]
+    for count, (line, row) in enumerate(ragged):
+        is_sentence = len(" ".join(row).split()) > 2 * len(row) and not any(map(is_value, row))
+        is_remark = len(row) == 1 and not is_value(row[0]) and not re.search(r"\d[,;|\t]", row[0])
+        is_note = is_sentence or is_remark or _TOTAL.fullmatch(row[0])
+        if line < last_data_line or count >= _MAX_FOOTER_ROWS or not is_note:
+            raise ragged_row_error(body.source, line, row, len(body.columns))
+
+
+def ragged_row_error(source: str, line: int, row: Row, width: int) -> InvalidInput:
+    advice = "put quotes around a cell that holds the separator, " if len(row) > width else ""
+    return InvalidInput(
+        f"{source}, line {line}: {counted(len(row), 'cell')} where the table has {width:,}"
+        f"{_preview([row])}; {advice}mend the line, or see --separator and --skip",
+        reason="RAGGED_ROW",
+    )
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _is_comment(row: Row) -> bool:
+    return row[0].startswith("#") and not is_value(row[0][1:])  # "#12" is an id
+
+
+def _is_blank(column: pa.ChunkedArray) -> bool:
+    return not pc.max(pc.binary_length(column)).as_py()
+
+
+def _preview(rows: Sequence[Row]) -> str:
+    more = ", …" if len(rows) > 1 else ""
+    return f" ({quoted(' | '.join(filter(None, rows[0])))}{more})" if rows else ""

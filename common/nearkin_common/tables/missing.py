@@ -1,4 +1,4 @@
-"""The ways in which people and programs write that a value is not known."""
+"""The usual spellings of a missing value."""
 
 MISSING = frozenset(
     {"", "?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "\\n"}

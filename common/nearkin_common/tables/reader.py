@@ -1,10 +1,13 @@
-"""Tells what kind of source a table is in, and hands it to the reader of that kind."""
+"""Reads a table from a file or a DataFrame. A file's first bytes decide its format."""
 
 import os
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
+
+import pyarrow as pa
+from pyarrow import parquet
 
 from nearkin.errors import InvalidInput, listed
 from nearkin.options import ReadOptions
@@ -14,7 +17,6 @@ from nearkin_common.tables.delimited import read_delimited
 from nearkin_common.tables.numbers import MARKS
 from nearkin_common.tables.sheets import read_sheet
 from nearkin_common.tables.table import Table
-from nearkin_common.tables.typed import read_frame, read_parquet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,9 +30,9 @@ def read_table(
     *,
     expected_names: Sequence[str] = (),
 ) -> Table:
-    """Read a table, deciding whatever `options` leave open; or say what stands in the way.
+    """Read a table, detecting whatever `options` leave open. An ambiguous file is an error.
 
-    A first row that holds `expected_names` is a header, however little else there is to go by.
+    A first row that holds `expected_names` is always taken as the header.
     """
     if options.decimal not in (None, *MARKS):
         raise InvalidInput("--decimal must be '.' or ','")
@@ -43,14 +45,14 @@ def read_table(
             return _read_file(source, options, expected_names)
     if not hasattr(source, "columns"):
         raise InvalidInput(f"a table is a path or a DataFrame, not {type(source).__name__}")
-    return read_frame(source, options)
+    return _read_frame(source, options)
 
 
 def _read_file(file: files.File, options: ReadOptions, expected: Sequence[str]) -> Table:
     with files.opened(file) as stream:
         start = files.peek(stream)
         if start.startswith(b"PAR1\x15"):
-            return read_parquet(stream, file.name, options)
+            return _read_parquet(stream, file.name, options)
         if start.startswith(b"PK\x03\x04"):
             archive = zipfile.ZipFile(stream)
             if not files.is_workbook(archive):
@@ -59,7 +61,8 @@ def _read_file(file: files.File, options: ReadOptions, expected: Sequence[str]) 
             limits.check_limit(file.name, "bytes in a workbook", size, limits.MAX_WORKBOOK_BYTES)
             stream.seek(0)
         elif not start.startswith(_OLD_EXCEL):
-            return read_delimited(stream, file.name, options, expected)
+            text = files.TextFile(stream, file.name, options.encoding)
+            return read_delimited(text, options, expected)
         return read_sheet(stream, file.name, options, expected)
 
 
@@ -74,3 +77,51 @@ def _member(archive: zipfile.ZipFile, file: files.File, name: str | None) -> zip
         advice = f"holds {names}; choose one with --sheet" if members else "holds no table"
         raise InvalidInput(f"{file.name} {advice}", reason="AMBIGUOUS_FILE")
     return found[0]
+
+
+def _read_parquet(stream: IO[bytes], source: str, options: ReadOptions) -> Table:
+    try:
+        file = parquet.ParquetFile(stream, pre_buffer=False)
+        metadata = file.metadata
+        limits.check_shape(source, metadata.num_rows, metadata.num_columns)
+        sizes = (metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
+        limits.check_size(source, sum(sizes))
+        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+        table = file.read(names, use_threads=False)
+        columns = list(map(_to_basic_type, table.columns))
+    except pa.ArrowException as error:
+        raise InvalidInput(f"cannot read {source} as Parquet: {error}") from error
+    return Table(source, columns, table.column_names, options, "as Parquet")
+
+
+def _read_frame(frame: "pd.DataFrame", options: ReadOptions) -> Table:
+    source = "the DataFrame"
+    limits.check_shape(source, *frame.shape)
+    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(levels)
+    columns = []
+    for _, series in frame.items():
+        try:
+            columns.append(_from_series(series))
+        except (pa.ArrowException, OverflowError):  # values of several types, or intervals
+            columns.append(_from_series(series.astype("str")))
+    is_numbered = list(map(repr, frame.columns)) == list(map(repr, range(len(columns))))
+    return Table(
+        source, columns, None if is_numbered else list(map(str, frame.columns)), options, "as given"
+    )
+
+
+def _from_series(series: "pd.Series") -> pa.ChunkedArray:
+    column = pa.array(series, from_pandas=True)
+    return _to_basic_type(
+        column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    )
+
+
+def _to_basic_type(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`column` in a type that Arrow's compute functions support."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
+        return column.cast(pa.string())
+    return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column

@@ -1,6 +1,7 @@
 """Reads one sheet of a workbook (xlsx, xls, ods), as the text that its cells show."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -16,8 +17,7 @@ from python_calamine import (
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.options import ReadOptions
 from nearkin_common.tables import limits
-from nearkin_common.tables.grid import Grid, to_table
-from nearkin_common.tables.layout import SAMPLE_ROWS, find_layout
+from nearkin_common.tables.layout import SAMPLE_ROWS, Body, find_layout, to_table
 from nearkin_common.tables.table import Table
 
 
@@ -30,21 +30,22 @@ def read_sheet(
         cells = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InvalidInput(f"cannot read {source} as a workbook: {error}") from error
-    for (top, left), (bottom, _) in _merged(sheet):  # a cell merged over rows belongs to them all
-        for row in cells[top + 1 : bottom + 1]:
-            row[left : left + 1] = cells[top][left : left + 1]
+    with suppress(MergedCellsNotSupported):  # a cell merged over rows belongs to them all
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            for row in cells[top + 1 : bottom + 1] if left == right else []:
+                row[left : left + 1] = cells[top][left : left + 1]
     del cells[: options.skip or 0]
-    margin = sheet.start[1] if sheet.start else 0
+    margin = sheet.start[1] if sheet.start else 0  # empty columns on the left
     head = [[_text(cell) for cell in row[margin:]] for row in cells[:SAMPLE_ROWS]]
-    layout = find_layout(source, head, options.header, options.skip, expected)
-    body = cells[layout.first_row :]
+    layout = find_layout(source, head, options, expected)
+    rows = cells[layout.first_data_row :]
     columns = [
-        pa.chunked_array([[_text(row[margin + i]) for row in body]], pa.string())
+        pa.chunked_array([[_text(row[margin + i]) for row in rows]], pa.string())
         for i in range(layout.width)
     ]
-    lines = np.arange(len(body), dtype=np.int32) + (options.skip or 0) + layout.first_row + 1
-    grid = Grid(source, columns, lines, unit="row")
-    return to_table(grid, layout, head[: layout.start], options, f"in sheet {quoted(sheet.name)}")
+    lines = np.arange(len(rows), dtype=np.int32) + (options.skip or 0) + layout.first_data_row + 1
+    body = Body(source, columns, lines, unit="row")
+    return to_table(body, layout, options, f"in sheet {quoted(sheet.name)}")
 
 
 def _choose(workbook: CalamineWorkbook, source: str, name: str | None) -> CalamineSheet:
@@ -70,13 +71,6 @@ def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
         return workbook.get_sheet_by_name(name, load_merged_cells=True)
     except MergedCellsNotSupported:
         return workbook.get_sheet_by_name(name, load_merged_cells=False)
-
-
-def _merged(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    try:
-        return [area for area in sheet.merged_cell_ranges if area[0][1] == area[1][1]]
-    except MergedCellsNotSupported:
-        return []
 
 
 def _text(cell: object) -> str:

@@ -1,5 +1,6 @@
 """A table as it was read. Cells stay as written until a caller asks for numbers, codes or times."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,18 +13,17 @@ from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.options import ReadOptions
-from nearkin_common.tables.layout import key
 from nearkin_common.tables.numbers import (
     MARKS,
     are_missing,
     are_numbers,
-    marks_shown,
     parse_numbers,
+    proven_marks,
     unit_of,
 )
 
-_SAMPLE_CELLS, _RUN = 500, 25
-_FEW_TEXTS = 1_000  # among more, such as ids, some look alike by chance
+_SAMPLE_CELLS, _SLICE_CELLS = 500, 25
+_MAX_LABELS = 1_000  # more distinct texts are ids, some of which look alike by chance
 
 
 class Table:
@@ -85,11 +85,13 @@ class Table:
         return f"{self.source}, {self._unit} {line}, column {column}"
 
     def codes(self, i: int) -> tuple[NDArray[np.int32], list[str]]:
-        """Each row's index into the column's different texts, or -1 if empty; and those texts."""
+        """Each row's index into the column's distinct texts, or -1 if empty; and those texts."""
         codes, encoded = self._encoded(i)
         texts: list[str] = encoded.to_pylist()
-        if len(texts) <= _FEW_TEXTS and (twins := _lookalikes(texts)):
-            self._note(f"in {quoted(self.names[i])}, {listed(twins)} look alike but are kept apart")
+        if len(texts) <= _MAX_LABELS and (similar := _lookalikes(texts)):
+            self._note(
+                f"in {quoted(self.names[i])}, {listed(similar)} look alike but are kept apart"
+            )
         return codes, texts
 
     def is_numeric(self, i: int) -> bool:
@@ -130,15 +132,15 @@ class Table:
 
     def times(self, i: int) -> NDArray[np.float64]:
         """The column as whole seconds since 1970, with NaN where a time is missing."""
-        from nearkin_common.tables import times  # brings pandas
+        from nearkin_common.tables import times  # imports pandas, which is slow
 
         column = self._columns[i]
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             return times.from_arrow(column)
         if self._options.date_format is None and self.is_numeric(i):
             seconds, form = times.from_numbers(self.numbers(i))
-            if (absurd := np.abs(seconds) > times.MAX_SECONDS).any():
-                place = self.where(int(absurd.argmax()), i)
+            if (out_of_range := np.abs(seconds) > times.MAX_SECONDS).any():
+                place = self.where(int(out_of_range.argmax()), i)
                 raise InvalidInput(f"{place}: not a time in {form}", reason="BAD_CELL")
         else:
             codes, texts = self._encoded(i)
@@ -147,14 +149,15 @@ class Table:
             form, parsed = readings[0]
             advice = "mend it, or give --date-format"
             self._refuse(i, codes, texts, np.isnan(parsed) & ~missing, f"is not a date; {advice}")
-            for other, rival in readings[1:]:
-                doubt = f"has two readings; give --date-format '{form}' or '{other}'"
-                self._refuse(i, codes, texts, (parsed != rival) & ~missing, doubt)
+            for other, alternative in readings[1:]:
+                ambiguous = f"has two readings; give --date-format '{form}' or '{other}'"
+                self._refuse(i, codes, texts, (parsed != alternative) & ~missing, ambiguous)
             seconds = np.append(parsed, np.nan)[codes]
         self._note(f"times in {quoted(self.names[i])} are read as {form}")
         return seconds
 
     def _encoded(self, i: int) -> tuple[NDArray[np.int32], pa.Array]:
+        """The column dictionary-encoded, with the code -1 for empty cells."""
         column = self._columns[i]
         try:
             encoded = column.dictionary_encode().combine_chunks()
@@ -173,7 +176,7 @@ class Table:
         return codes, texts
 
     def _plain_numbers(self, i: int) -> NDArray[np.float64] | None:
-        """The quick way, for a column of nothing but numbers as programs write them."""
+        """The fast path: the column cast to floats, or None if a cell needs closer parsing."""
         column = self._columns[i]
         if not _is_number(column) and not _is_text(column):
             return None
@@ -183,38 +186,40 @@ class Table:
                 return None
             values[start : start + len(chunk)] = part.to_numpy(zero_copy_only=False)
             start += len(chunk)
-        return None if _is_text(column) and self._may_group_by_points(i) else values
+        return None if _is_text(column) and self._may_have_thousands_points(i) else values
 
-    def _may_group_by_points(self, i: int) -> bool:
-        """Whether the column has points, and a sample does not show them to be decimal marks."""
-        if (self._options.decimal or "".join(marks_shown([self._sample(i)]))) == ".":
+    def _may_have_thousands_points(self, i: int) -> bool:
+        """Whether the column's points may separate thousands, as in 1.250 for 1250."""
+        if (self._options.decimal or "".join(proven_marks([self._sample(i)]))) == ".":
             return False
         return bool(pc.any(pc.match_substring(self._columns[i], ".")).as_py())
 
     def _decimal_mark(self, i: int, codes: NDArray[np.int32], texts: pa.Array) -> str:
-        """The mark that the column shows, or else the one that the other columns show."""
-        marks = {self._options.decimal} if self._options.decimal else marks_shown([texts])
-        if len(marks := marks or self._marks) != 1:
+        """The decimal mark that this column proves, or else the one that the others prove."""
+        marks = {self._options.decimal} if self._options.decimal else proven_marks([texts])
+        if len(marks := marks or self._table_marks) != 1:
             point, comma = (parse_numbers(texts, mark) for mark in MARKS)
-            # Alone, 1.250 has a decimal point; among whole numbers it may be one of them.
+            # If all cells are like 1.250, the point is decimal. Beside 980, it may mean 1250.
             if not (np.abs(point) < np.abs(comma))[~np.isnan(point)].all():
-                doubt = "has two readings; give --decimal '.' or --decimal ','"
-                self._refuse(i, codes, texts, np.abs(point - comma) > 0, doubt)
+                ambiguous = "has two readings; give --decimal '.' or --decimal ','"
+                self._refuse(i, codes, texts, np.abs(point - comma) > 0, ambiguous)
         if marks == {","}:
             self._note("numbers are read with a decimal comma")
             return ","
         return "."
 
     @cached_property
-    def _marks(self) -> set[str]:
-        return marks_shown(self._sample(i) for i, c in enumerate(self._columns) if _is_text(c))
+    def _table_marks(self) -> set[str]:
+        return proven_marks(self._sample(i) for i, c in enumerate(self._columns) if _is_text(c))
 
     def _sample(self, i: int) -> pa.Array:
         """Cells from all over the column."""
         column = self._columns[i]
         if len(column) > _SAMPLE_CELLS:
-            starts = np.linspace(0, len(column) - _RUN, _SAMPLE_CELLS // _RUN, dtype=int)
-            column = pa.chunked_array([column[start : start + _RUN] for start in starts])
+            starts = np.linspace(
+                0, len(column) - _SLICE_CELLS, _SAMPLE_CELLS // _SLICE_CELLS, dtype=int
+            )
+            column = pa.chunked_array([column[start : start + _SLICE_CELLS] for start in starts])
         return column.combine_chunks().drop_null()
 
     def _refuse(
@@ -230,6 +235,11 @@ class Table:
     def _note(self, text: str) -> None:
         if (note := f"{self.source}: {text}") not in self.notes:
             self.notes.append(note)
+
+
+def key(name: str) -> str:
+    """A column's name without its case and punctuation: `userId` and `User ID` are `userid`."""
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def counted(count: int, noun: str) -> str:
@@ -248,7 +258,7 @@ def _unique(header: Sequence[str]) -> list[str]:
 
 
 def _cast(cells: pa.Array) -> pa.Array | None:
-    """`cells` as floats, if each is missing or a number as programs write it."""
+    """`cells` as floats, if each is missing or a plain number such as -1.5e3."""
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.float64(), safe=False)
     with suppress(pa.ArrowInvalid):

@@ -18,7 +18,7 @@ _COMPACT_DATES = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 _SERIAL_EPOCH = 25_569  # 1970-01-01 as spreadsheets count days
 _SERIAL_DAYS = (_SERIAL_EPOCH, 55_000)  # up to 2050
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/.]\w{1,3}[-/.])(\d\d)\b")
-_GUESSES = 20  # how many cells suggest formats
+_GUESSES = 20  # how many cells formats are guessed from
 
 Seconds = NDArray[np.float64]
 
@@ -29,7 +29,7 @@ def from_arrow(column: pa.ChunkedArray) -> Seconds:
 
 
 def from_numbers(values: NDArray[np.float64]) -> tuple[Seconds, str]:
-    """Seconds, and the unit or format that most values show. Those in another come out absurd."""
+    """Seconds, and the unit or format of most values. A value in another is out of range."""
     some = np.abs(values[:: len(values) // 1000 + 1])
     typical = int(np.median(some[some > 0])) if (some > 0).any() else 0
     if (form := _COMPACT_DATES.get(len(str(typical)))) and str(typical)[:2] in ("19", "20"):
@@ -64,7 +64,7 @@ def _guess_formats(texts: pa.Array) -> list[str]:
     with warnings.catch_warnings(action="ignore"):  # about guesses against `dayfirst`
         for cell in cells[:: len(cells) // _GUESSES + 1].to_pylist():
             for day_first in (True, False):
-                # pandas guesses no two-digit years, so show it four
+                # pandas guesses no two-digit years, so it is given four digits
                 long = _SHORT_YEAR.sub(r"\g<1>20\2", cell[:100])
                 form = guess_datetime_format(long, dayfirst=day_first) or ""
                 forms.add(form if long == cell else form.replace("%Y", "%y"))
@@ -72,9 +72,8 @@ def _guess_formats(texts: pa.Array) -> list[str]:
 
 
 def _parse(texts: pa.Array, form: str) -> Seconds:
-    texts = pc.if_else(
-        pc.is_in(texts, pa.array(["now", "today"])), "?", texts
-    )  # pandas reads these
+    is_relative = pc.is_in(texts, pa.array(["now", "today"]))  # pandas would accept these
+    texts = pc.if_else(is_relative, "?", texts)
     try:
         times = pd.to_datetime(texts.to_pandas(), format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:

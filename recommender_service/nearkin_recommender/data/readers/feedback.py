@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput, quoted
 from nearkin.recommender.options import Feedback
-from nearkin_common.tables.layout import key
-from nearkin_common.tables.table import Table
+from nearkin_common.tables.table import Table, key
 from nearkin_recommender.data.readers import names
 
 _USUAL_TOP, _HIGHEST_TOP = 10, 100  # of rating scales

@@ -9,8 +9,7 @@ import numpy as np
 
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.recommender.options import Feedback, FitOptions
-from nearkin_common.tables.layout import key
-from nearkin_common.tables.table import Table
+from nearkin_common.tables.table import Table, key
 from nearkin_recommender.data.readers import names
 from nearkin_recommender.data.readers.feedback import is_yes_or_no
 
