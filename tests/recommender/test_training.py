@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender import cli as commands
+from nearkin_recommender.cli import models as commands
 from nearkin_recommender.data.histories import DAY, Histories
 from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.scorers import base, ease

@@ -1,4 +1,4 @@
-"""The recommender's commands. Each imports only what it needs."""
+"""`nearkin train`, `evaluate` and `serve recommender`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -9,12 +9,10 @@ import typer
 from nearkin.cli.options import option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
 from nearkin.recommender.options import FitOptions, RecommenderOptions
-from nearkin_common.registry import ModelFolder
 from nearkin_common.registry.own import folder_for
 from nearkin_common.service import Service
 from nearkin_common.serving import supervisor
 from nearkin_common.serving.options import ServerOptions, option
-from nearkin_recommender.live import location
 
 Data = Annotated[
     str, typer.Argument(help="A file of ratings, a folder or archive, or a data set's name.")
@@ -107,37 +105,3 @@ def serve(model: Model = "movielens", *, store: StoreUrl = None, server: ServerO
         return RecommenderService(folder_for("recommender", model, train).path, store=store)
 
     supervisor.serve("recommender", create, server, say)
-
-
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A recommender's model folder.")]
-Url = Annotated[str, typer.Argument(metavar="URL", help="sqlite:///FILE or postgresql://…")]
-
-
-def move(
-    folder: Folder,
-    url: Url,
-    source: Annotated[
-        str | None,
-        typer.Option("--from", metavar="URL", help="The present store, if it needs a password."),
-    ] = None,
-) -> None:
-    """Copy a model's live ratings into an unused database, which becomes its store.
-
-    Stop the model's servers first. The old store is left as it was.
-    """
-    model = ModelFolder(folder, "recommender")
-    model.current()
-    with location.opened(model, source) as old, location.opened(model, url) as new:
-        changes = old.since(0)
-        new.fill(changes)
-        location.remember(model, new)
-    say(f"Copied {len(changes):,} changes to {new.database}. You can now delete {old.database}.")
-
-
-def adopt(folder: Folder, url: Url) -> None:
-    """Hand another model's store, with its live ratings, to this model."""
-    model = ModelFolder(folder, "recommender")
-    model.current()
-    with location.opened(model, url, adopt=True) as store:
-        location.remember(model, store)
-    say(f"{store.database} is now the store of {folder}.")
