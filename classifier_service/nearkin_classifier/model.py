@@ -13,7 +13,7 @@ from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.schema import Schema
 from nearkin_classifier.index import load_index
 from nearkin_classifier.index.base import Index, Neighbors
-from nearkin_classifier.spaces.space import CATEGORIES, Space
+from nearkin_classifier.spaces.space import Space
 from nearkin_classifier.vote import NeighborRows, Vote
 from nearkin_common.arrays import Doubles, Flags, Longs
 
@@ -102,12 +102,9 @@ class Model:
 
     @classmethod
     def load(cls, stored: Mapping[str, Any]) -> Self:
-        examples, space = Examples.load(stored), Space.load(stored)
-        for index, feature in enumerate(examples.features):
-            if feature.is_numeric and space.table[CATEGORIES, index]:
-                raise KeyError(f"categories-{index}")  # without them it has loaded as a number
-        parts = Settings.load(stored), space, load_index(stored), Vote.load(stored)
-        return cls(examples, *parts, stored["reach"])
+        space = Space.load(stored)
+        parts = Examples.load(stored, space.categorical_features()), Settings.load(stored), space
+        return cls(*parts, load_index(stored), Vote.load(stored), stored["reach"])
 
     def _answer(self, found: Neighbors, outliers: Flags, k: int, explain: bool) -> Answers:
         labels, shares, weights = self.vote.count(found, k, self.settings.weights)

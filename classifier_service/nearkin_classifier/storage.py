@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nearkin.errors import DamagedModel
 from nearkin_classifier.model import Model
-from nearkin_common.registry import Contents, Version
+from nearkin_common.registry import Contents, Part, Version
+
+FORMAT = 1  # the oldest that holds all it stores, so that older releases can still load it
 
 
 def contents_of(model: Model, evaluation: Mapping[str, float]) -> Contents:
@@ -21,16 +22,13 @@ def contents_of(model: Model, evaluation: Mapping[str, float]) -> Contents:
             details[name] = value
     examples = model.examples
     details |= {"rows": len(examples), "classes": len(examples.classes)}
-    return Contents(examples.source, model.settings.stored(), evaluation, details, arrays, texts)
+    settings = model.settings.stored()
+    return Contents(examples.source, settings, evaluation, details, arrays, texts, FORMAT)
 
 
 def load_model(version: Version) -> Model:
     contents = version.load()
-    stored = {"source": contents.source, **contents.parameters, **contents.details}
+    stored = Part(contents.details, source=contents.source, **contents.parameters)
     stored.pop("classes", None)  # the manifest's count of them; the names are among the texts
-    try:
-        return Model.load({**stored, **contents.arrays, **contents.texts})
-    except KeyError as name:
-        raise DamagedModel(
-            f"the model version {version.path} is damaged: it has no {name}"
-        ) from None
+    stored.update({**contents.arrays, **contents.texts})
+    return Model.load(stored)

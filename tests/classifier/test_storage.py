@@ -29,6 +29,7 @@ def model(request):
 
 def test_a_loaded_model_answers_as_the_fitted_one(model, tmp_path):
     contents = contents_of(model, {})
+    assert contents.format == 1
     assert FORMAT_1_NAMES[len(model.examples.features)] <= set(contents.arrays)
     loaded = load_model(ModelFolder(tmp_path, "classifier").publish(contents))
     assert loaded.examples.features == model.examples.features

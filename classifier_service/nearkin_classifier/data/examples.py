@@ -7,6 +7,7 @@ from typing import Any, Self
 from nearkin_classifier.encoders import load_feature
 from nearkin_classifier.encoders.base import Feature
 from nearkin_common.arrays import Doubles, Ints, Longs
+from nearkin_common.registry import Part
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,11 @@ class Examples:
         }
 
     @classmethod
-    def load(cls, stored: Mapping[str, Any]) -> Self:
-        features = []
-        for index, feature in enumerate(stored["features"]):
-            if (name := f"categories-{index}") in stored:
-                feature = feature | {"categories": stored[name]}
-            features.append(load_feature(feature))
+    def load(cls, stored: Mapping[str, Any], categorical: Sequence[int]) -> Self:
+        """`categorical` holds the indices of the features that have categories."""
+        features = [Part(feature) for feature in stored["features"]]
+        for index in categorical:
+            features[index]["categories"] = stored[f"categories-{index}"]
         arrays = stored["examples-rows"], stored["examples-labels"], stored["examples-numbers"]
-        return cls(stored["source"], stored["label"], features, stored["classes"], *arrays)
+        loaded = [load_feature(feature) for feature in features]
+        return cls(stored["source"], stored["label"], loaded, stored["classes"], *arrays)

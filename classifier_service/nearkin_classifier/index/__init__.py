@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.errors import DamagedModel
 from nearkin_classifier.index.base import Index
 from nearkin_classifier.index.brute_force import BruteForce
 from nearkin_classifier.index.kd_tree import FANOUT, KdTree
@@ -28,7 +29,7 @@ def load_index(stored: Mapping[str, Any]) -> Index:
     for kind in KdTree, BruteForce:
         if any(name.startswith(kind.prefix) for name in stored):
             return kind.load(stored)
-    raise KeyError("index")
+    raise DamagedModel("the model version lacks an index")
 
 
 def _suits_a_tree(points: Doubles) -> bool:

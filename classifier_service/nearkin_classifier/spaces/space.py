@@ -45,6 +45,9 @@ class Space:
         """A numeric feature's least, median and greatest value in training."""
         return [float(self.table[row, feature]) for row in (MINIMUM, MEDIAN, MAXIMUM)]
 
+    def categorical_features(self) -> list[int]:
+        return [index for index, count in enumerate(self.table[CATEGORIES]) if count]
+
     def stored(self) -> dict[str, Any]:
         return {"space-table": self.table, "space-mixing": self.projection}
 
