@@ -101,6 +101,7 @@ def test_what_is_not_data_is_skipped_and_counted(read, columns, text, note):
         ("\n \n", "is empty"),
         (HEADER, "has no rows"),
         ("ann,Heat\nbob,Up\n", "--header or --no-header"),
+        ("#DIV/0!,3.5,iris\n" + BODY, "--header or --no-header"),
         ("5.1,oops,iris\n" + BODY, "--header or --no-header"),
     ],
 )
@@ -122,6 +123,7 @@ def test_a_broken_table_is_refused(read, text, message):
         ("colour,kind\n" + "red,a\nblue,b\n" * 10, ["colour", "kind"], 20),
         ("red,a\nblue,b\n" * 10, None, 20),
         ("1,2,3\n1,3,4\n2,2,5\n", None, 3),
+        ("#N/A,3.5,rose\n" + BODY, None, 5),
         ("?,3.5,rose\n" + BODY, None, 5),
         ("5.1,,,,a\n1,2,3,4,a\n1,2,3,5,b\n", None, 3),
         ("#1,2,a\n#2,3,a\n#3,4,b\n", None, 3),

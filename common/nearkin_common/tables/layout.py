@@ -282,7 +282,9 @@ def _filled(row: Row) -> int:
 
 
 def _is_comment(row: Row) -> bool:
-    return row[0].startswith("#") and not is_value(row[0][1:])  # "#12" is an id
+    """Whether `row` starts with #, but not with an id such as #12 or an error such as #N/A."""
+    is_error = re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", row[0])
+    return row[0].startswith("#") and not is_error and not is_value(row[0][1:])
 
 
 def _is_blank(column: pa.ChunkedArray) -> bool:
