@@ -10,16 +10,16 @@ import sys
 from collections import defaultdict
 
 import numpy as np
-
-from benchmarks.harness import HERE, WORK, print_table, real_data, run_peer
-from nearkin.recommender.options import FitOptions
-from nearkin_recommender.evaluation import protocol
-from nearkin_recommender.evaluation.summary import estimate
 from nearkin_recommender.fitting.blocks import Dataset
 from nearkin_recommender.fitting.statistics import fit_scale
 from nearkin_recommender.holdout import splits
 from nearkin_recommender.holdout.metrics import Judge
 from nearkin_recommender.sources import load_ratings
+
+from benchmarks.harness import HERE, WORK, print_table, real_data, run_peer
+from nearkin.recommender.options import FitOptions
+from nearkin_recommender.evaluation import protocol
+from nearkin_recommender.evaluation.summary import estimate
 
 DATA_SETS = ["ml-latest-small", "movietweetings-100k", "lastfm-2k"]
 TIMELESS_RIVALS = ["EASE", "ALS", "BM25"]

@@ -10,12 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import load_npz, save_npz
-
-from benchmarks import synthetic
-from benchmarks.harness import best_time, duration, print_ratios, real_data, run_peer
-from benchmarks.memory import best_time_and_memory, size
-from nearkin_common.kernels import thread_count
 from nearkin_recommender.fitting.blocks import LocalBlocks
 from nearkin_recommender.fitting.neighbors import Cosines
 from nearkin_recommender.fitting.sparse import as_matrix, user_rows
@@ -25,6 +19,12 @@ from nearkin_recommender.model.histories import Histories
 from nearkin_recommender.model.ranker import Ranker, rank
 from nearkin_recommender.model.scale import AS_GIVEN, BY_RATING, Liking
 from nearkin_recommender.sources import load_ratings
+from scipy.sparse import load_npz, save_npz
+
+from benchmarks import synthetic
+from benchmarks.harness import best_time, duration, print_ratios, real_data, run_peer
+from benchmarks.memory import best_time_and_memory, size
+from nearkin_common.kernels import thread_count
 
 K, N, SAMPLED_USERS, RIDGE, KEPT = 100, 10, 600, 100.0, 400
 RUNS, EASE_RUNS = 5, 2  # each side's figure is the best of so many

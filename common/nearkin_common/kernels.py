@@ -1,10 +1,15 @@
 """Compiling numba kernels, and running them on several cores."""
 
 import functools
+import hashlib
+import inspect
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -12,6 +17,8 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+_IMPORT = re.compile(r"\nfrom (nearkin\w*)([\w.]*) import (\([^)]*|.*)")
 
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
@@ -25,7 +32,38 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     a busy thread, getting it back takes 5 ms. Never use `parallel=True`, which aborts the process
     under concurrent callers; use `in_parallel`.
     """
-    return numba.njit(cache=True, **options)  # type: ignore[no-any-return]
+
+    def decorate(function: Function) -> Function:
+        compiled = numba.njit(cache=True, **options)(function)
+        if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+            # numba checks only the kernel's own file, though it compiles in the kernels and
+            # constants of others. It has no public way to add to that check.
+            index = compiled._cache._cache_file
+            index._source_stamp = index._source_stamp, _digest(Path(inspect.getfile(function)))
+        return compiled  # type: ignore[no-any-return]
+
+    return decorate
+
+
+@functools.cache
+def _digest(file: Path) -> str:
+    """A digest of `file` and of the Nearkin modules that it imports, directly or not."""
+    files = [file]
+    for each in files:  # the list grows as imports are found
+        files += [other for other in _read(each)[1] if other not in files]
+    return hashlib.sha256(b"".join(_read(each)[0] for each in files)).hexdigest()
+
+
+@functools.cache
+def _read(file: Path) -> tuple[bytes, list[Path]]:
+    """A module's source, and the files that its top-level `from nearkin… import` lines name."""
+    source, imported = file.read_bytes(), []
+    for package, modules, names in _IMPORT.findall(source.decode()):
+        if (spec := find_spec(package)) and spec.origin:
+            path = Path(spec.origin).parent.joinpath(*modules.split("."))
+            stems = ["__init__", *re.findall(r"\w+", names)] if path.is_dir() else []
+            imported += [path / f"{stem}.py" for stem in stems] or [path.with_suffix(".py")]
+    return source, [each for each in imported if each.is_file()]
 
 
 def thread_count() -> int:
