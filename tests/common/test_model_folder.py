@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -66,47 +67,94 @@ def test_writers_at_once_each_get_a_version(tmp_path):
     assert sorted(version.name for version in versions) == ["v1", "v2", "v3", "v4"]
 
 
-def publish_until_line(path, last):
-    """Publish, but die without any clean-up at the `last` line that the model store runs."""
-    lines = iter(range(last))
+def files_with(folder, number):
+    return [file for file in folder.path.rglob("*.npy") if number in np.load(file)]
 
-    def trace(frame, event, argument):
-        if "nearkin_common/models" not in frame.f_code.co_filename:
-            return None
-        if event == "line" and next(lines, None) is None:
+
+def test_a_replaced_version_keeps_its_time_state_and_recipe(tmp_path):
+    folder = ModelFolder(tmp_path, "classifier")
+    folder.publish(contents(1))
+    old = folder.publish(contents(2), {"source": "a.csv"}, lambda: "too small")
+    new = folder.replace("v2", contents(3))
+    assert (new.created, new.manifest["recipe"]) == (old.created, {"source": "a.csv"})
+    assert new.checksum != old.checksum
+    assert (folder.current_name(), folder.held_back()) == ("v1", {"v2": "too small"})
+    assert (len(files_with(folder, 2)), len(files_with(folder, 3))) == (0, 1)
+
+
+def test_a_removed_version_is_gone_and_its_name_stays_unused(tmp_path):
+    folder = ModelFolder(tmp_path, "classifier")
+    folder.publish(contents(1))
+    folder.publish(contents(2))
+    with pytest.raises(InvalidInput, match="current"):
+        folder.remove("v2")
+    folder.roll_back()
+    folder.remove("v2")
+    assert not files_with(folder, 2)
+    assert folder.publish(contents(3)).name == "v3"
+
+
+def test_a_copy_has_the_versions_and_their_states_but_no_other_file(tmp_path):
+    folder = ModelFolder(tmp_path / "model", "classifier")
+    folder.publish(contents(1))
+    folder.publish(contents(2), objection=lambda: "too small")
+    folder.write_file("store.json", b"{}")
+    copy = folder.copy_to(tmp_path / "copy")
+    assert (copy.id, copy.held_back()) == (folder.id, {"v2": "too small"})
+    assert copy.current().load().parameters == {"number": 1}
+    assert {path.name for path in copy.path.iterdir()} == {"nearkin.json", "versions"}
+    with pytest.raises(InvalidInput, match="new or empty"):
+        folder.copy_to(copy.path)
+
+
+WRITES = {
+    "publish": lambda folder: folder.publish(contents(2)),
+    "replace": lambda folder: folder.replace(folder.current_name(), contents(2)),
+}
+
+
+def write_until_step(write, folder, last):
+    """Write, but die without any clean-up before the `last` change to the disk."""
+    steps = iter(range(last))
+
+    def hook(event, arguments):
+        changes = event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod")
+        if changes and next(steps, None) is None:
             os._exit(9)
-        return trace
 
-    sys.settrace(trace)
-    ModelFolder(path, "classifier").publish(contents(2))
+    sys.addaudithook(hook)
+    write(folder)
 
 
-def kill_at_every_line(root):
+def kill_at_every_step(write, root):
     """Run in a fresh process, where forking is safe. Returns the model after each kill."""
-    left = []
-    for line in range(2_000):
-        folder = ModelFolder(root / str(line), "classifier")
-        for _ in range(KEPT_VERSIONS):
-            folder.publish(contents(1))
+    left, start = [], ModelFolder(root / "start", "classifier")
+    for _ in range(KEPT_VERSIONS):
+        start.publish(contents(1))
+    for step in range(200):
+        folder = ModelFolder(shutil.copytree(start.path, root / str(step)), "classifier")
         writer = multiprocessing.get_context("fork").Process(
-            target=publish_until_line, args=(folder.path, line)
+            target=write_until_step, args=(write, folder, step)
         )
         writer.start()
         writer.join()
         left.append(folder.current().load().arrays["numbers"].item(0))
         assert all(folder.version(name).load() for name in folder.version_names())
-        assert folder.publish(contents(3)).load().parameters == {"number": 3}
+        folder.remove("v3")
+        assert [path.name for path in folder.path.rglob(".*")] in ([], [".nearkin.lock"])
+        assert folder.current().load().arrays["numbers"].item(0) == left[-1]
         if writer.exitcode == 0:
             return left
-    raise AssertionError("publishing never ended")
+    raise AssertionError("writing never ended")
 
 
-def test_a_writer_killed_at_any_line_leaves_a_whole_model(tmp_path):
-    printed = subprocess.check_output([sys.executable, __file__, tmp_path], text=True, timeout=300)
-    left = printed.split()
+@pytest.mark.parametrize("write", WRITES)
+def test_a_writer_killed_at_any_step_leaves_a_whole_model(tmp_path, write):
+    command = [sys.executable, __file__, write, tmp_path]
+    left = subprocess.check_output(command, text=True, timeout=300).split()
     assert left == sorted(left)
     assert set(left) == {"1", "2"}
 
 
 if __name__ == "__main__":
-    print(*kill_at_every_line(Path(sys.argv[1])))
+    print(*kill_at_every_step(WRITES[sys.argv[1]], Path(sys.argv[2])))

@@ -1,8 +1,9 @@
 """A model folder: numbered versions, and a pointer to the current one.
 
-    nearkin.json     {"kind": "classifier", "id": "…", "current": "v2"}
+    nearkin.json     {"kind": "classifier", "id": "…", "current": "v2", "held": {"v3": "why"}}
     versions/v1/
     versions/v2/
+    versions/v3/
 
 A version is written under a draft name, renamed when whole, and made current by one atomic rename
 of the pointer. A writer that is killed at any point leaves the current version as it was.
@@ -12,7 +13,7 @@ import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,19 +21,15 @@ from typing import Any
 from filelock import FileLock
 
 from nearkin.errors import DamagedModel, InvalidInput, NotFound, quoted
-from nearkin_common.registry.version import (
-    Contents,
-    Version,
-    durable_file,
-    sync_folder,
-    write_version,
-)
+from nearkin.progress import note
+from nearkin_common.registry import disk
+from nearkin_common.registry.version import MANIFEST, Contents, Version, write_version
 
 KEPT_VERSIONS = 5
 
 _POINTER = "nearkin.json"
-_NEXT_POINTER = ".nearkin.json.next"
 _LOCK = ".nearkin.lock"
+_ORIGIN = ("created", "recipe")  # what a version keeps when its contents are replaced
 
 
 class ModelFolder:
@@ -42,23 +39,30 @@ class ModelFolder:
         self.path = path
         self.kind = kind
         self._versions = path / "versions"
+        self._draft = self._versions / ".draft"  # a version on its way in or out
+        self._aside = self._versions / ".aside"  # holds a version while another takes its name
 
     def exists(self) -> bool:
-        return (self.path / _POINTER).is_file()
+        with disk.reading(self.path):
+            return (self.path / _POINTER).is_file()
 
     @property
     def id(self) -> str:
         """What tells this model from every other, through all its versions."""
         return str(self._pointer()["id"])
 
+    @property
+    def stored_kind(self) -> str:
+        return str(self._pointer()["kind"])
+
+    @property
+    def file_mode(self) -> int:
+        """The mode for a new private file in the folder."""
+        return disk.file_mode(self.path)
+
     def current_name(self) -> str | None:
         name: str | None = self._pointer()["current"]
         return name
-
-    def id_and_current(self) -> tuple[str, str | None]:
-        """`id` and `current_name()` from one read, so that both are of the same model."""
-        pointer = self._pointer()
-        return str(pointer["id"]), pointer["current"]
 
     def current(self) -> Version:
         name = self.current_name()
@@ -66,88 +70,213 @@ class ModelFolder:
             raise NotFound(f"{self.path} holds no trained model yet", reason="NO_MODEL")
         return self.version(name)
 
+    def change_mark(self) -> object:
+        """Quick to read, and different whenever the current version may be."""
+        pointer = self._pointer()
+        with disk.reading(self.path):
+            file = self._place(str(pointer["current"])) / MANIFEST
+            found = file.stat() if file.exists() else None
+        return pointer, found and (found.st_ino, found.st_size, found.st_ctime_ns)
+
     def version(self, name: str) -> Version:
-        return Version.open(self._versions / name)
+        with disk.reading(self.path):
+            return Version.open(self._place(name))
 
     def version_names(self) -> list[str]:
         """Oldest first."""
-        names = (path.name for path in self._versions.glob("v*"))
+        with disk.reading(self.path):
+            places = filter(Path.is_dir, (self._versions, self._aside))
+            names = {path.name for place in places for path in place.iterdir()}
         return sorted((name for name in names if re.fullmatch(r"v\d+", name)), key=_number)
+
+    def held_back(self) -> dict[str, str]:
+        """The versions that the gate did not let through, and why."""
+        held = self._pointer().get("held", {})
+        return {name: held[name] for name in self.version_names() if name in held}
+
+    def fallbacks(self) -> list[str]:
+        """The versions before the current one that were not held back, newest first."""
+        current, held = _number(self.current_name() or "v0"), self.held_back()
+        return [n for n in reversed(self.version_names()) if _number(n) < current and n not in held]
 
     def check_writable(self) -> None:
         """Refuse a path that holds anything but a model of this kind. Call it before training."""
         if self.exists():
             self._pointer()
         elif self.path.exists() and not (
-            self.path.is_dir()
-            and {entry.name for entry in self.path.iterdir()} <= {_LOCK, _NEXT_POINTER}
+            self.path.is_dir() and all(map(_is_scratch, self.path.iterdir()))
         ):
             raise InvalidInput(
                 f"{self.path} exists and is not a model folder; name a new or empty folder",
                 reason="NOT_A_MODEL_FOLDER",
             )
 
-    def publish(self, contents: Contents) -> Version:
-        """Store a new version, make it current, and delete all but the newest few."""
+    def publish(
+        self,
+        contents: Contents,
+        recipe: Mapping[str, Any] | None = None,
+        objection: Callable[[], str] = str,
+    ) -> Version:
+        """Store a new version, and delete all but the newest few.
+
+        It becomes current, unless `objection` gives a reason to hold it back. No other writer is at
+        work while that runs.
+        """
         self.check_writable()
-        self.path.mkdir(parents=True, exist_ok=True)
+        with disk.writing(self.path):
+            if disk.make_private(self.path) and self.exists():
+                note(f"Other users could read {self.path}, and now cannot")
         with self._locked():
             if not self.exists():
-                self._point({"kind": self.kind, "id": uuid.uuid4().hex, "current": None})
-            replaced = self.current_name()
-            older = self.version_names()
-            name = f"v{_number(older[-1]) + 1 if older else 1}"
-            with self._scratch() as draft:
-                draft.mkdir(parents=True)
-                write_version(draft, contents)
-                draft.rename(self._versions / name)
-            sync_folder(self._versions)
-            self._point(self._pointer() | {"current": name})
-            for old in older[: 1 - KEPT_VERSIONS]:
-                if old != replaced:
-                    with self._scratch() as trash:
-                        (self._versions / old).rename(trash)
-        return self.version(name)
+                self._write_pointer({"kind": self.kind, "id": uuid.uuid4().hex, "current": None})
+            replaced, reason = self.current_name(), objection()
+            numbers = [self._pointer().get("removed", 0), *map(_number, self.version_names())]
+            name = f"v{max(numbers) + 1}"
+            self._write_draft(contents, {"recipe": recipe} if recipe else {})
+            self._point(held=self.held_back() | ({name: reason} if reason else {}))
+            self._draft.rename(self._versions / name)
+            disk.sync_folder(self._versions)
+            if not reason:
+                self._point(current=name)
+            self._prune(replaced)
+            return self.version(name)
+
+    def promote(self, name: str | None = None) -> Version:
+        """Make the version `name` current, by default the newest if that is held back."""
+
+        def newest() -> str:
+            if not (held := self.held_back().keys() & self.version_names()[-1:]):
+                raise NotFound(f"the newest version of {self.path} is not held back; name one")
+            return held.pop()
+
+        return self._make_current(name, newest)
 
     def roll_back(self, name: str | None = None) -> Version:
-        """Make the version `name` current, by default the one before the current one."""
+        """Make the version `name` current, by default the last good one before the current one."""
+
+        def previous() -> str:
+            if not (names := self.fallbacks()):
+                raise NotFound(f"{self.path} has no good version before the current one")
+            return names[0]
+
+        return self._make_current(name, previous)
+
+    def replace(self, name: str, contents: Contents) -> Version:
+        """Swap a version's contents. It keeps its name, time of creation, state and recipe."""
         self._pointer()
         with self._locked():
-            names = self.version_names()
-            if name is None:
-                current = _number(self.current_name() or "v0")
-                name = max((n for n in names if _number(n) < current), key=_number, default=None)
-                if name is None:
-                    raise NotFound(f"{self.path} has no version before the current one")
-            if name not in names:
-                raise NotFound(
-                    f"{self.path} has no version {quoted(name)}: only {', '.join(names)}"
-                )
-            version = self.version(name)
+            manifest = self.version(self._known(name)).manifest
+            self._write_draft(contents, {key: manifest[key] for key in _ORIGIN if key in manifest})
+            disk.make_folder(self._aside)
+            (self._versions / name).rename(self._aside / name)
+            self._draft.rename(self._versions / name)
+            disk.sync_folder(self._versions)
+            return self.version(name)
+
+    def remove(self, name: str) -> None:
+        """Delete a version that is not current. Its name is not used again."""
+        self._pointer()
+        with self._locked():
+            if self._known(name) == self.current_name():
+                raise InvalidInput(f"{name} is the current version of {self.path}")
+            self._point(removed=max(_number(name), self._pointer().get("removed", 0)))
+            self._delete(name)
+
+    def copy_to(self, path: Path) -> "ModelFolder":
+        """A private copy of the pointer and the versions as of one moment, in a new folder."""
+        copy = ModelFolder(path, self.stored_kind)
+        if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+            raise InvalidInput(f"{path} exists; name a new or empty folder", reason="NOT_EMPTY")
+        with self._locked(), disk.writing(path):
+            disk.make_private(path)
+            disk.make_folder(copy._versions)
+            for name in self.version_names():
+                disk.make_folder(target := copy._versions / name)
+                for file in (self._versions / name).iterdir():
+                    with file.open("rb") as source, disk.durable_file(target / file.name) as out:
+                        shutil.copyfileobj(source, out)
+                disk.sync_folder(target)
+            disk.sync_folder(copy._versions)
+            copy._write_pointer(self._pointer())  # last: half a copy is no model folder
+        return copy
+
+    def write_file(self, name: str, content: bytes) -> None:
+        """Put a private file in the folder: whole or not at all, and on the disk on return."""
+        draft = self.path / f".{name}.{uuid.uuid4().hex}.next"
+        with disk.writing(self.path):
+            try:
+                with disk.durable_file(draft) as file:
+                    file.write(content)
+                draft.replace(self.path / name)
+            finally:
+                draft.unlink(missing_ok=True)
+            disk.sync_folder(self.path)
+
+    def _make_current(self, name: str | None, default: Callable[[], str]) -> Version:
+        self._pointer()
+        with self._locked():
+            version = self.version(self._known(name or default()))
             version.load()  # a damaged version must not become current
-            self._point(self._pointer() | {"current": name})
+            held = {other: why for other, why in self.held_back().items() if other != version.name}
+            self._point(current=version.name, held=held)
         return version
 
-    def _locked(self) -> FileLock:
-        return FileLock(self.path / _LOCK)
+    def _known(self, name: str) -> str:
+        if name not in (names := self.version_names()):
+            raise NotFound(f"{self.path} has no version {quoted(name)}: only {', '.join(names)}")
+        return name
+
+    def _place(self, name: str) -> Path:
+        usual, aside = self._versions / name, self._aside / name
+        return aside if not usual.exists() and aside.exists() else usual
+
+    def _write_draft(self, contents: Contents, origin: Mapping[str, Any]) -> None:
+        disk.make_folder(self._versions)
+        disk.make_folder(self._draft)
+        write_version(self._draft, contents, origin)
+
+    def _prune(self, replaced: str | None) -> None:
+        names, held = self.version_names(), self.held_back()
+        good = [name for name in names if name not in held]
+        kept = {*names[-KEPT_VERSIONS:], *good[-KEPT_VERSIONS:], replaced}
+        for name in set(names) - kept:
+            self._delete(name)
+
+    def _delete(self, name: str) -> None:
+        (self._versions / name).rename(self._draft)
+        disk.sync_folder(self._versions)
+        shutil.rmtree(self._draft)
 
     @contextmanager
-    def _scratch(self) -> Iterator[Path]:
-        """A free path among the versions, cleared of whatever a killed writer left there."""
-        path = self._versions / ".draft"
-        shutil.rmtree(path, ignore_errors=True)
-        try:
-            yield path
-        finally:
-            shutil.rmtree(path, ignore_errors=True)
+    def _locked(self) -> Iterator[None]:
+        """Be the only writer, and find and leave nothing half done."""
+        with disk.writing(self.path), FileLock(self.path / _LOCK, mode=self.file_mode):
+            disk.inherit(self.path / _LOCK)
+            self._tidy()
+            try:
+                yield
+            finally:
+                self._tidy()
+
+    def _tidy(self) -> None:
+        for version in self._aside.glob("v*"):
+            if not (self._versions / version.name).exists():
+                version.rename(self._versions / version.name)
+        for leftover in filter(Path.exists, (self._aside, self._draft)):
+            shutil.rmtree(leftover)
+        for draft in self.path.glob(f".{_POINTER}*.next"):
+            draft.unlink()
 
     def _pointer(self) -> dict[str, Any]:
         file = self.path / _POINTER
-        if not file.is_file():
+        if not self.exists():
             raise NotFound(f"{self.path} is not a model folder", reason="NOT_A_MODEL_FOLDER")
         try:
-            stored = json.loads(file.read_bytes())
-            pointer = {key: stored[key] for key in ("kind", "id", "current")}
+            with disk.reading(self.path):
+                stored = json.loads(file.read_bytes())
+            pointer: dict[str, Any] = {
+                key: stored[key] for key in ("kind", "id", "current")
+            } | stored
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedModel(f"{file} is damaged: {error!r}") from error
         if self.kind not in (None, pointer["kind"]):
@@ -156,11 +285,15 @@ class ModelFolder:
             )
         return pointer
 
-    def _point(self, pointer: dict[str, Any]) -> None:
-        with durable_file(self.path / _NEXT_POINTER) as file:
-            file.write(json.dumps(pointer).encode() + b"\n")
-        (self.path / _NEXT_POINTER).replace(self.path / _POINTER)
-        sync_folder(self.path)
+    def _point(self, **changes: object) -> None:
+        self._write_pointer(self._pointer() | changes)
+
+    def _write_pointer(self, pointer: Mapping[str, Any]) -> None:
+        self.write_file(_POINTER, json.dumps(pointer).encode() + b"\n")
+
+
+def _is_scratch(path: Path) -> bool:
+    return path.name == _LOCK or path.match(".*.next")
 
 
 def _number(name: str) -> int:

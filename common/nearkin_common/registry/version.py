@@ -1,23 +1,28 @@
 """One version of a model: plain arrays, lists of text and a JSON manifest. Nothing is pickled."""
 
+import io
 import json
-import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from types import SimpleNamespace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import DamagedModel, Unsupported
 from nearkin.v1.model_pb2 import ModelInfo
+from nearkin_common.registry.disk import durable_file, reading, sync_folder
+from nearkin_common.registry.memory import Content, copying
 
 FORMAT = 2
 MANIFEST = "manifest.json"
+
+_LONGEST_HEADER = 2**14  # of a .npy file, in bytes
 
 
 class Part(dict[str, Any]):
@@ -72,6 +77,7 @@ class Version:
 
     path: Path
     manifest: Mapping[str, Any]
+    checksum: str  # of the manifest, and so of every file
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -83,9 +89,10 @@ class Version:
                     f"format {FORMAT}; upgrade Nearkin",
                     reason="NEWER_FORMAT",
                 )
-            if manifest.pop("checksum") != _manifest_checksum(manifest):
+            checksum = manifest.pop("checksum")
+            if checksum != _manifest_checksum(manifest):
                 raise ValueError(f"{MANIFEST} does not match its checksum")
-        return cls(path, manifest)
+        return cls(path, manifest, checksum)
 
     @property
     def name(self) -> str:
@@ -96,29 +103,20 @@ class Version:
         return datetime.fromisoformat(self.manifest["created"])
 
     def load(self) -> Contents:
-        """Check every file against its checksum, then map the arrays into memory."""
-        with _blaming(self.path):
-            files = [self.path / name for name in self.manifest["checksums"]]
-            for file in files:
-                if _file_checksum(file) != self.manifest["checksums"][file.name]:
-                    raise ValueError(f"{file.name} does not match its checksum")
-            return Contents(
-                source=self.manifest["source"],
-                parameters=self.manifest["parameters"],
-                evaluation=self.manifest["evaluation"],
-                details=self.manifest["details"],
-                format=self.manifest["format"],
-                arrays={
-                    file.stem: np.asarray(np.load(file, mmap_mode="r", allow_pickle=False))
-                    for file in files
-                    if file.suffix == ".npy"
-                },
-                texts={
-                    file.stem: json.loads(file.read_bytes())
-                    for file in files
-                    if file.suffix == ".json"
-                },
-            )
+        """Copy every file into memory, and check the copy against its checksum."""
+        arrays, texts = {}, {}
+        with copying(self.checksum) as copy, _blaming(self.path):
+            for name, checksum in self.manifest["checksums"].items():
+                file = self.path / name
+                content = copy(file) if file.suffix == ".npy" else file.read_bytes()
+                if _checksum(content) != checksum:
+                    raise ValueError(f"{name} does not match its checksum")
+                if file.suffix == ".npy":
+                    arrays[file.stem] = _array(content)
+                else:
+                    texts[file.stem] = json.loads(content[:])
+            stated = ("source", "parameters", "evaluation", "details", "format")
+            return Contents(**{n: self.manifest[n] for n in stated}, arrays=arrays, texts=texts)
 
     def info(self) -> ModelInfo:
         """The version as the API describes it."""
@@ -131,17 +129,22 @@ class Version:
         )
 
 
-def write_version(path: Path, contents: Contents) -> None:
-    """Write `contents` into the empty folder `path`, and wait until it is on the disk."""
+def write_version(path: Path, contents: Contents, origin: Mapping[str, Any]) -> None:
+    """Write `contents` into the empty folder `path`, and wait until it is on the disk.
+
+    `origin` is what the manifest says of how the version came about.
+    """
     for name, array in contents.arrays.items():
         with durable_file(path / f"{name}.npy") as file:
-            np.save(file, array, allow_pickle=False)
+            # Given the file itself, numpy would hide why a write failed.
+            np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
     for name, texts in contents.texts.items():
         with durable_file(path / f"{name}.json") as file:
             file.write(json.dumps(list(texts)).encode())
     manifest = {
         "format": contents.format,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        **origin,
         "source": contents.source,
         "parameters": dict(contents.parameters),
         "evaluation": dict(contents.evaluation),
@@ -154,27 +157,20 @@ def write_version(path: Path, contents: Contents) -> None:
     sync_folder(path)
 
 
-@contextmanager
-def durable_file(path: Path) -> Iterator[BinaryIO]:
-    with path.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def sync_folder(path: Path) -> None:
-    """Wait until the folder's list of names is on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _array(content: Content) -> NDArray[Any]:
+    """The array in a .npy file's content, as a read-only view of it."""
+    header = io.BytesIO(content[:_LONGEST_HEADER])
+    np.lib.format.read_magic(header)
+    shape, by_column, dtype = np.lib.format.read_array_header_1_0(header)
+    values = np.frombuffer(content, dtype, offset=header.tell())
+    return values.reshape(shape, order="F" if by_column else "C")
 
 
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
     try:
-        yield
+        with reading(path):
+            yield
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DamagedModel(f"the model version {path} is damaged: {error}") from error
 
@@ -188,4 +184,8 @@ def _file_checksum(path: Path) -> str:
 
 
 def _manifest_checksum(manifest: Mapping[str, Any]) -> str:
-    return f"crc32:{zlib.crc32(json.dumps(manifest).encode()):08x}"
+    return _checksum(json.dumps(manifest).encode())
+
+
+def _checksum(content: Content) -> str:
+    return f"crc32:{zlib.crc32(content):08x}"

@@ -1,9 +1,11 @@
 """Keeps a worker on its model folder's current version."""
 
+import math
 import time
 
 from nearkin.errors import DamagedModel, NearkinError, Unsupported
 from nearkin.logs import log
+from nearkin_common.registry import Version
 from nearkin_common.service import Service
 from nearkin_common.serving.metrics import NoMetrics
 from nearkin_common.serving.router import Router
@@ -17,20 +19,19 @@ class Reloader:
     def __init__(self, service: Service, router: Router, metrics: NoMetrics) -> None:
         self._service, self._router, self._metrics = service, router, metrics
         self._folder = service.folder
-        self._serving: tuple[str, str] | None = None  # the model's id and the version's name
-        self._refused: tuple[str, str | None] | None = None
-        self._retry_at = 0.0
+        self._serving: tuple[str, ...] = ()  # the model's id, the version's name and its checksum
+        self._mark: object = None  # the folder's, when it was last looked into
+        self._retry_at = math.inf
         self._logged_cause = ""
 
     def start(self) -> None:
         """Load the current version or, if that is unusable, the newest good one before it."""
         try:
-            self._load(self._folder.id, self._folder.current().name)
+            self._load(self._folder.id, self._folder.current())
         except (DamagedModel, Unsupported) as error:
-            names, current = self._folder.version_names(), self._folder.current_name()
-            for name in reversed(names[: names.index(current)] if current in names else names):
+            for name in self._folder.fallbacks():
                 try:
-                    self._load(self._folder.id, name)
+                    self._load(self._folder.id, self._folder.version(name))
                 except (DamagedModel, Unsupported):
                     continue
                 self._log_refusal(error)
@@ -40,19 +41,21 @@ class Reloader:
     def check(self) -> None:
         """Load the current version if it has changed."""
         try:
-            model_id, name = wanted = self._folder.id_and_current()
-            too_soon = wanted == self._refused and time.monotonic() < self._retry_at
-            if name is None or wanted == self._serving or too_soon:
+            mark = self._folder.change_mark()
+            if mark == self._mark and time.monotonic() < self._retry_at:
                 return
-            self._refused, self._retry_at = wanted, time.monotonic() + _RETRY_SECONDS
-            self._load(model_id, name)
-            self._refused, self._logged_cause = None, ""
+            self._mark, self._retry_at = mark, time.monotonic() + _RETRY_SECONDS
+            self._load(self._folder.id, self._folder.current())
+            self._retry_at, self._logged_cause = math.inf, ""
         except Exception as error:  # whatever is wrong with the new version, keep the old one
             self._log_refusal(error)
 
-    def _load(self, model_id: str, name: str) -> None:
-        self._router.methods = self._service.load(self._folder.version(name))
-        self._serving = model_id, name
+    def _load(self, model_id: str, version: Version) -> None:
+        name = version.name
+        if (wanted := (model_id, name, version.checksum)) == self._serving:
+            return
+        self._router.methods = self._service.load(version)
+        self._serving = wanted
         self._metrics.model_loaded(name)
         log.info("loaded a model version", extra={"version": name, "folder": self._folder.path})
 
