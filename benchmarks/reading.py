@@ -51,16 +51,19 @@ def table_file():
 
 
 def nearkin_ratings(path):
-    from nearkin_recommender.data.readers import load_ratings
+    from nearkin.recommender.options import FitOptions
+    from nearkin_recommender.data.readers.survey import read_dataset
 
-    ratings, _ = load_ratings(path)
-    return [len(ratings.user_ids), len(ratings.item_ids), ratings.values.sum(dtype=float)]
+    dataset = read_dataset(path, FitOptions())
+    (histories,) = dataset.blocks.collect()
+    return [len(dataset.user_ids), len(dataset.catalog), histories.values.sum(dtype=float)]
 
 
 def pandas_ratings(path):
     import pandas as pd
 
     frame = pd.read_csv(path, engine="pyarrow").drop_duplicates(["userId", "movieId"], keep="last")
+    frame = frame.sort_values(["userId", "timestamp"])  # as a data set groups its rows
     ids = [pd.factorize(frame[name], sort=True)[1] for name in ["userId", "movieId"]]
     return [*map(len, ids), frame["rating"].sum()]
 

@@ -10,25 +10,23 @@ import sys
 from collections import defaultdict
 
 import numpy as np
-from nearkin_recommender.fitting.blocks import Dataset
-from nearkin_recommender.fitting.statistics import fit_scale
-from nearkin_recommender.holdout import splits
-from nearkin_recommender.holdout.metrics import Judge
-from nearkin_recommender.sources import load_ratings
 
 from benchmarks.harness import HERE, WORK, print_table, real_data, run_peer
 from nearkin.recommender.options import FitOptions
+from nearkin_recommender.data.readers.survey import read_dataset
 from nearkin_recommender.evaluation import protocol
 from nearkin_recommender.evaluation.summary import estimate
+from nearkin_recommender.training import holdout
+from nearkin_recommender.training.holdout import Evaluator
 
 DATA_SETS = ["ml-latest-small", "movietweetings-100k", "lastfm-2k"]
 TIMELESS_RIVALS = ["EASE", "ALS", "BM25"]
 RIVALS = [*TIMELESS_RIVALS, "temporal EASE", "sequential rules", "tuned recent popularity"]
 INNER_CUTS = {
-    protocol.SAME_VISIT: splits.same_visit,
-    protocol.RETURNING: splits.returning,
-    protocol.RANDOM: splits.at_random,
-    protocol.CALENDAR: lambda h: splits.calendar(h, h.times.max() - splits.CALENDAR_WINDOW),
+    protocol.SAME_VISIT: holdout.same_visit,
+    protocol.RETURNING: holdout.returning,
+    protocol.RANDOM: holdout.at_random,
+    protocol.CALENDAR: lambda h: holdout.calendar(h, h.times.max() - holdout.CALENDAR_WINDOW),
 }
 MIN_TUNING_USERS = 30  # as in Nearkin's own choice of settings
 CACHE = WORK / "accuracy"
@@ -52,21 +50,21 @@ def inputs(train, scale):
 
 def problem_file(dataset, scale, split, with_answers=False):
     """What a rival may know of a split, in a file that is named for its contents."""
-    judge, train, weights = Judge(split, scale), split.train, inputs(split.train, scale)
+    evaluator, train, weights = Evaluator(split, scale), split.train, inputs(split.train, scale)
     arrays = {
         "starts": train.starts,
         "items": train.items,
         "times": train.times,
-        "shape": np.array([train.user_count, len(dataset.item_ids)]),
-        "judged": judge.users,
-        "request_times": judge.times,
+        "shape": np.array([train.user_count, len(dataset.catalog)]),
+        "judged": evaluator.users,
+        "request_times": evaluator.times,
         "input_names": np.array(list(weights)),
         "inputs": np.array(list(weights.values()), np.float32),
     }
     if with_answers:
         test = split.test
-        liked = test.where((test.values >= scale.liked) & np.isin(test.users, judge.users))
-        arrays["relevant"] = np.array([np.searchsorted(judge.users, liked.users), liked.items])
+        liked = test.where((test.values >= scale.liked) & np.isin(test.users, evaluator.users))
+        arrays["relevant"] = np.array([np.searchsorted(evaluator.users, liked.users), liked.items])
     CACHE.mkdir(parents=True, exist_ok=True)
     path = CACHE / f"{digest(array.tobytes() for array in arrays.values())}.npz"
     np.savez(path, **arrays)
@@ -86,21 +84,23 @@ def rival_result(rival, problems):
 def rivals_ndcg(dataset, scale, name, dates):
     """Each rival's nDCG for each judged user. The calendar's first date chooses for all three."""
     validation = INNER_CUTS[name](dates[0].train)
-    if len(Judge(validation, scale).users) < MIN_TUNING_USERS:
-        validation = splits.returning(dates[0].train)
+    if len(Evaluator(validation, scale).users) < MIN_TUNING_USERS:
+        validation = holdout.returning(dates[0].train)
     problems = [problem_file(dataset, scale, validation, with_answers=True)]
     problems += [problem_file(dataset, scale, split) for split in dates]
     for rival in RIVALS if dataset.timed else TIMELESS_RIVALS:
         result = rival_result(rival, problems)
-        print(dataset.source, name, rival, result["settings"], sep=", ", file=sys.stderr)
+        print(
+            dataset.description.source, name, rival, result["settings"], sep=", ", file=sys.stderr
+        )
         for split, lists in zip(dates, result["lists"], strict=True):
-            yield rival, Judge(split, scale).ndcg(np.array(lists))
+            yield rival, Evaluator(split, scale).ndcg(np.array(lists))
 
 
 def own_ndcg(dataset, scale, dates):
     """The same for the blend and the baselines of `nearkin evaluate`."""
     for split in dates:
-        outcomes, _ = protocol.compare(dataset, split, Judge(split, scale), FitOptions())
+        outcomes, _ = protocol.compare(dataset, split, Evaluator(split, scale), FitOptions())
         for method, outcome in outcomes.items():
             yield method, outcome.ndcg
 
@@ -113,8 +113,8 @@ def grouped(pairs):
 
 
 def rows(data_set):
-    dataset = Dataset.of(load_ratings(real_data(data_set))[0])
-    scale = fit_scale(dataset.blocks, dataset.feedback, None)
+    dataset = read_dataset(real_data(data_set), FitOptions())
+    scale = dataset.scale(None)
     for name, dates in grouped(protocol.named_splits(dataset)).items():
         results = [*rivals_ndcg(dataset, scale, name, dates), *own_ndcg(dataset, scale, dates)]
         ndcg = {method: np.concatenate(parts) for method, parts in grouped(results).items()}

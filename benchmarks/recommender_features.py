@@ -14,8 +14,7 @@ import pandas as pd
 from benchmarks import synthetic
 from benchmarks.harness import best_time, duration, print_table, real_data
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender.api.servicer import RecommenderServicer
-from nearkin_recommender.model import Model
+from tests.recommender.helpers import Served
 from tests.training import train_recommender
 
 
@@ -31,8 +30,8 @@ def data_set(name):
 def requests(model):
     """For each kind of work, the servicer's method and some requests."""
     random = np.random.default_rng(0)
-    users = random.choice(model.user_ids, 100).tolist()
-    heaviest = [model.user_ids[model.histories.lengths.argmax()]]
+    users = random.choice(model.users.ids, 100).tolist()
+    heaviest = [model.users.ids[model.users.lengths.argmax()]]
     items = random.choice(model.catalog.ids[:3000], 1000, replace=False).tolist()
     rare_genres = model.catalog.genre_names[-3:]
     titles = [title for title in model.catalog.titles[:3000:100] if title]
@@ -49,7 +48,7 @@ def requests(model):
     def predict(users, count):
         return "predict", [pb.PredictRequest(user_id=u, item_ids=items[:count]) for u in users]
 
-    batch = pb.RecommendBatchRequest(user_ids=random.choice(model.user_ids, 1000))
+    batch = pb.RecommendBatchRequest(user_ids=random.choice(model.users.ids, 1000))
     similar = [pb.ListSimilarItemsRequest(item_id=item) for item in items[:100]]
     return {
         "top 10": top(users),
@@ -77,9 +76,9 @@ def timings(name):
     with tempfile.TemporaryDirectory() as folder:
         version = train_recommender(data_set(name), Path(folder), tune=False)
         start = time.perf_counter()
-        servicer = RecommenderServicer(version)
+        servicer = Served(version)
         found = {"loading the model": duration(time.perf_counter() - start)}
-        for work, (method, asked) in requests(Model.load(version.load())).items():
+        for work, (method, asked) in requests(servicer.model).items():
 
             def answer(call=getattr(servicer, method), asked=asked):  # noqa: B008
                 return [call(request).SerializeToString() for request in asked]

@@ -10,48 +10,53 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from nearkin_recommender.fitting.blocks import LocalBlocks
-from nearkin_recommender.fitting.neighbors import Cosines
-from nearkin_recommender.fitting.sparse import as_matrix, user_rows
-from nearkin_recommender.fitting.statistics import by_popularity
-from nearkin_recommender.fitting.taste import Taste
-from nearkin_recommender.model.histories import Histories
-from nearkin_recommender.model.ranker import Ranker, rank
-from nearkin_recommender.model.scale import AS_GIVEN, BY_RATING, Liking
-from nearkin_recommender.sources import load_ratings
 from scipy.sparse import load_npz, save_npz
 
 from benchmarks import synthetic
 from benchmarks.harness import best_time, duration, print_ratios, real_data, run_peer
 from benchmarks.memory import best_time_and_memory, size
+from nearkin.recommender.options import FitOptions
+from nearkin_common.arrays import frozen
 from nearkin_common.kernels import thread_count
+from nearkin_recommender.data.dataset import by_popularity
+from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.readers.survey import read_dataset
+from nearkin_recommender.data.scale import Scale
+from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.pipeline.retrieve import Retriever
+from nearkin_recommender.scorers.base import TrainingSet
+from nearkin_recommender.scorers.ease import Regression
+from nearkin_recommender.scorers.item_knn import Cosines, ItemKnn
+from nearkin_recommender.scorers.popularity import Popularity
 
 K, N, SAMPLED_USERS, RIDGE, KEPT = 100, 10, 600, 100.0, 400
 RUNS, EASE_RUNS = 5, 2  # each side's figure is the best of so many
 TARGETS = {"small": {"build": 3, "ease": 6}, "10M": {"build": 4, "ease": 3}}
+ALL_LIKED = Scale("ratings", low=0, high=0, liked=0, mean=0, spread=1)  # every weight is 1
 
 
 def cosine_rows(name, histories, items, folder, targets):
     def build():
         blocks, order, counts = by_popularity(LocalBlocks([histories]), items)
-        cosines = Cosines(blocks.map(lambda block: user_rows(block, block.values)), counts)
+        cosines = Cosines(blocks.map(lambda block: block.matrix(block.values)), counts)
         return cosines.nearest(K), blocks.collect()[0], order
 
     ours = {}
     ours["build"], (table, renumbered, order) = best_time(build, RUNS)
     numbers = np.argsort(order)
-    save_npz(folder / "table.npz", as_matrix(table, items)[numbers][:, numbers], compressed=False)
+    save_npz(folder / "table.npz", table.scipy(items)[numbers][:, numbers], compressed=False)
 
-    ranker = Ranker.of(table, Liking(AS_GIVEN, 0.0), np.zeros(items, np.float32))
-    everyone, everything = np.arange(histories.user_count), np.ones(items, np.bool_)
+    zeros = frozen(np.zeros(items), np.float32)
+    retriever = Retriever([ItemKnn(table, ALL_LIKED)], Popularity(zeros, zeros))
+    times, everything = np.zeros(histories.user_count, np.int64), np.ones(items, np.bool_)
 
-    def top(users):
-        return rank(ranker, renumbered, users, users, everything, False, N)
+    def top(users, times):
+        return retriever.retrieve(users, times, everything, False, N)
 
-    singles = np.split(everyone[:SAMPLED_USERS], SAMPLED_USERS)
-    seconds, lists = best_time(lambda: [top(user) for user in singles], RUNS)
+    singles, time = [renumbered.user(user) for user in range(SAMPLED_USERS)], times[:1]
+    seconds, lists = best_time(lambda: [top(user, time) for user in singles], RUNS)
     ours["one user"] = seconds / SAMPLED_USERS
-    ours["all users"], _ = best_time(lambda: top(everyone), RUNS)
+    ours["all users"], _ = best_time(lambda: top(renumbered, times), RUNS)
 
     theirs = run_peer("item_knn", "item_knn", folder, thread_count(), RUNS)
     for peer in theirs["build"]:
@@ -81,7 +86,8 @@ def ease_rows(name, histories, items, folder, targets):
 
     def fit(kept):
         blocks, order, counts = by_popularity(LocalBlocks([histories]), items)
-        return Taste(blocks, counts, Liking(BY_RATING, -np.inf)).solve(RIDGE, 0.0, kept), order
+        data = TrainingSet(blocks, counts, ALL_LIKED, timed=False)
+        return Regression(data, min_ratings=1).solve(RIDGE, 0.0, kept), order
 
     peer = "LensKit, every weight"
     theirs = [
@@ -113,14 +119,15 @@ def rows(wanted):
     parts = {"cosine": cosine_rows, "ease": ease_rows}
     for scale in [scale for scale in TARGETS if scale in wanted] or TARGETS:
         small = real_data("ml-latest-small") or "movielens"
-        ratings, _ = load_ratings(small if scale == "small" else synthetic.ratings_file(scale))
-        rated, items = np.unique(ratings.items, return_inverse=True)
-        histories = Histories.of_rows(
-            ratings.users, items.astype(np.int32), ratings.values, None, len(ratings.user_ids)
+        dataset = read_dataset(
+            small if scale == "small" else synthetic.ratings_file(scale), FitOptions()
         )
-        name = ratings.source if scale == "small" else scale
+        (whole,) = dataset.blocks.collect()
+        rated, items = np.unique(whole.items, return_inverse=True)
+        matrix = whole._replace(items=items).matrix(whole.values).scipy(len(rated)).sorted_indices()
+        histories = Histories.of(matrix.indptr, matrix.indices, matrix.data, np.zeros(matrix.nnz))
+        name = dataset.description.source if scale == "small" else scale
         with tempfile.TemporaryDirectory() as folder:
-            matrix = as_matrix(user_rows(histories, histories.values), len(rated))
             save_npz(Path(folder) / "ratings.npz", matrix, compressed=False)
             for part in [part for part in parts if part in wanted] or parts:
                 yield from parts[part](name, histories, len(rated), Path(folder), TARGETS[scale])

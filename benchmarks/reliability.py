@@ -1,6 +1,6 @@
 """Faults and overload at full length, with real processes on loopback. Needs Linux and h2load.
 
-Usage: python -m benchmarks.reliability [kills] [swaps] [overload] [memory]
+Usage: python -m benchmarks.reliability [kills] [retrained] [swaps] [overload] [memory]
 """
 
 import statistics
@@ -14,12 +14,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks import synthetic
 from benchmarks.harness import duration, print_table
 from benchmarks.rivals import Running
 from nearkin import Classifier, Recommender
 from nearkin.v1.classifier_pb2 import ClassifyBatchRequest, ClassifyRequest
 from nearkin.v1.recommender_pb2 import RecommendRequest
 from nearkin.wire import put_arrays
+from nearkin_common.changelog import location
+from nearkin_common.changelog.change import Change
+from nearkin_common.registry import ModelFolder
 from tests import faults
 from tests.load import RPCS, callers, channel, offer, outcome
 from tests.servers import Postgres, serve
@@ -40,15 +44,52 @@ def megabytes(*sizes):
 
 def kills(models):
     ratings = pd.DataFrame({"user": [*"aabb"], "item": [*"XYXZ"], "rating": [5, 1, 4, 2]})
-    Recommender.train(ratings, models / "tiny").close()
     with Postgres() as postgres:
         stores = {"SQLite": f"sqlite:///{models}/kills.db", "PostgreSQL": postgres.new_database()}
         for name, store in stores.items():
-            acknowledged, lost = faults.kill_during_writes(models / "tiny", store, rounds=100)
+            Recommender.train(ratings, models / name, store=store).close()
+            acknowledged, lost = faults.kill_during_writes(models / name, store, rounds=100)
             yield (
-                f"100 x kill -9 during writes, {name}",
+                f"100 x kill -9 during batch writes, {name}",
                 f"{len(acknowledged):,} acknowledged, {len(lost)} lost",
             )
+
+
+def retrained(models):
+    """A million ratings that came live, against the same ones from a file."""
+    table = pd.read_csv(synthetic.ratings_file("1M"))
+    first = table.groupby("userId").head(1).head(1000)
+    Recommender.train(first, models / "live", tune=False).close()
+    with location.opened(ModelFolder(models / "live"), None) as log:
+        rest = table.drop(first.index).astype({"userId": str, "movieId": str})
+        for start in range(0, len(rest), 10_000):
+            log.append(
+                [
+                    Change("rate", *row)
+                    for row in rest[start : start + 10_000].itertuples(index=False)
+                ]
+            )
+
+    def cost(folder, runs=5):
+        found = []
+        for _ in range(runs):
+            began = time.perf_counter()
+            with serve("recommender", models / folder) as server:
+                found.append((time.perf_counter() - began, server.memory()))
+        return np.median(found, axis=0)
+
+    waiting = cost("live", runs=1)
+    Recommender.train(first, models / "live", tune=False, force=True).close()
+    Recommender.train(table, models / "file", tune=False).close()
+    for name, (seconds, size) in {
+        f"{len(rest):,} live ratings, before retraining": waiting,
+        "after retraining": cost("live"),
+        "the same ratings from a file": cost("file"),
+    }.items():
+        yield (
+            f"a worker with {name}" if "live" in name else name,
+            f"starts in {duration(seconds)}, {megabytes(size)}",
+        )
 
 
 def swaps(models):
@@ -132,7 +173,11 @@ def main(names):
         models = Path(scratch)
         Classifier.train("iris", models / "classifier").close()
         Recommender.train("movielens", models / "recommender", tune=False).close()
-        checks = [c for c in (kills, swaps, overload, memory) if c.__name__ in names or not names]
+        checks = [
+            c
+            for c in (kills, retrained, swaps, overload, memory)
+            if c.__name__ in names or not names
+        ]
         print_table(["check", "result"], (row for check in checks for row in check(models)))
 
 

@@ -19,13 +19,9 @@ from benchmarks import synthetic
 from benchmarks.harness import duration, print_table, real_data
 from benchmarks.memory import size
 from nearkin import Recommender
-from nearkin_common.registry import ModelFolder
-from nearkin_recommender.live import location
-from nearkin_recommender.live.changes import Change
 from tests.servers import Postgres, nearkin, serve
 
 REPLICAS = 3
-LIVE_RATINGS = 200_000
 IDLE_SECONDS = 5
 SPREAD_WRITES = 40
 WRITES, WRITERS = 1_200, 6
@@ -54,7 +50,6 @@ def measure(data, postgres):
             **idling(servers, store),
             **spreading(addresses),
             **writing(addresses),
-            **holding_live_ratings(folder, postgres, cleanup),
         }
 
 
@@ -130,21 +125,6 @@ def writing(addresses):
                 raise SystemExit("a write was lost")
         figures[f"writes a second over all replicas, {writers} at a time"] = f"{rate:,.0f}"
     return figures
-
-
-def holding_live_ratings(folder, postgres, cleanup):
-    """A replica reads the whole store as it starts, and keeps it in memory."""
-    empty, full = postgres.new_database(), postgres.new_database()
-    with location.opened(ModelFolder(folder), full) as store:
-        store.fill(
-            [Change(f"u{n // 20}", str(n % 997), 4.0, 10**9, n + 1) for n in range(LIVE_RATINGS)]
-        )
-    (without, _), (server, seconds) = (start(folder, url, cleanup) for url in (empty, full))
-    added = private_memory(server) - private_memory(without)
-    return {
-        f"with {LIVE_RATINGS:,} live ratings: more memory": size(added),
-        "and the start": duration(seconds),
-    }
 
 
 if __name__ == "__main__":

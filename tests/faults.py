@@ -3,29 +3,36 @@
 import random
 import threading
 
-from nearkin import Recommender
 from nearkin.v1 import recommender_pb2 as pb
+from nearkin_common.changelog import location
 from nearkin_common.registry import ModelFolder
 from tests.load import RPCS, callers, channel, outcome
 from tests.servers import eventually, serve
 
 
 def kill_during_writes(folder, store, rounds):
-    """kill -9 a server as it takes ratings. Returns those acknowledged, and those of them lost."""
-    acknowledged, chance = [], random.Random(0)
+    """kill -9 a server as it takes single ratings and batches of 200 changes.
+
+    Returns the changes acknowledged, and those lost: of them, or of a batch that is there in part.
+    """
+    acknowledged, batches, chance = [], [], random.Random(0)
 
     def write(address, user):
         with channel(address) as connection:
-            call = connection.unary_unary(RPCS[pb.RateRequest].path)
-            for item in map(str, range(100_000)):
-                request = pb.RateRequest(user_id=user, item_id=item, rating=4)
+            for number in range(100_000):
+                items = [f"{user}-{number}-{n}" for n in range(200 if number % 2 else 1)]
+                request = pb.RateRequest(user_id=user, item_id=items[0], rating=4)
+                if number % 2:
+                    batches.append(items)
+                    request = pb.SetHiddenRequest(item_ids=items, hidden=True)
+                call = connection.unary_unary(RPCS[type(request)].path)
                 if outcome(call, request.SerializeToString())[0] != "OK":
                     return
-                acknowledged.append((user, item))
+                acknowledged.extend(items)
 
     for turn in range(rounds):
         with serve("recommender", folder, "--store", store) as server:
-            goal = len(acknowledged) + chance.randint(1, 100)
+            goal = len(acknowledged) + chance.randint(1, 3000)
             writers = [
                 threading.Thread(target=write, args=(server.address, f"writer-{turn}-{number}"))
                 for number in range(4)
@@ -37,10 +44,10 @@ def kill_during_writes(folder, store, rounds):
             for writer in writers:
                 writer.join()
 
-    with Recommender.load(folder, store=store) as films:
-        users = set(films.users()) & {user for user, _ in acknowledged}
-        kept = {(user, rated.id) for user in users for rated in films.history(user)}
-    return acknowledged, set(acknowledged) - kept
+    with location.opened(ModelFolder(folder), store) as log:
+        kept = {change.item for page in log.since(0) for change in page.changes}
+    begun = {item for batch in batches if kept.intersection(batch) for item in batch}
+    return acknowledged, begun.union(acknowledged) - kept
 
 
 def swap_under_load(server, folder, request, swaps):

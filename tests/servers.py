@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -138,15 +139,44 @@ class Postgres:
         )
         self.start()
 
-    def new_database(self):
+    def new_database(self, settings=""):
         """The URL of an empty database."""
-        import psycopg
-
         self._databases += 1
         server = f"postgresql://nearkin:{self.PASSWORD}@{self.address}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE ratings{self._databases}")
+        self.run(f"{server}/postgres", f"CREATE DATABASE ratings{self._databases} {settings}")
         return f"{server}/ratings{self._databases}"
+
+    @staticmethod
+    def run(url, statement):
+        import psycopg
+
+        with psycopg.connect(url, autocommit=True, client_encoding="utf8") as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def files_of(self, url):
+        """The folder of that database's tables, with all that it holds written out."""
+        self.run(url, "CHECKPOINT")
+        [(number,)] = self.run(
+            url, "SELECT oid FROM pg_database WHERE datname = current_database()"
+        )
+        return self._folder / "data" / "base" / str(number)
+
+    @contextmanager
+    def frozen(self):
+        """Its processes stand still, and its connections stay open."""
+        main = psutil.Process(
+            int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
+        )
+        main.suspend()
+        processes = main.children()
+        for process in processes:
+            process.suspend()
+        try:
+            yield
+        finally:
+            for process in [*processes, main]:
+                process.resume()
 
     def start(self):
         host, port = self.address.split(":")
@@ -168,3 +198,26 @@ class Postgres:
         if (self._folder / "data" / "postmaster.pid").exists():
             self.stop()
         shutil.rmtree(self._folder)
+
+
+@contextmanager
+def pgbouncer(postgres, url):
+    """Yields the URL of that database behind a pooler that has one connection for all clients."""
+    address, (host, port) = free_address(), postgres.address.split(":")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "users").write_text(f'"nearkin" "{postgres.PASSWORD}"\n')
+        (folder / "settings.ini").write_text(
+            f"[databases]\n* = host={host} port={port}\n[pgbouncer]\nlisten_addr = {host}\n"
+            f"listen_port = {address.split(':')[1]}\nunix_socket_dir =\nauth_type = scram-sha-256\n"
+            f"auth_file = {folder}/users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        program = shutil.which("pgbouncer", path="/usr/sbin:" + os.environ["PATH"])
+        user = "postgres" if os.geteuid() == 0 else None
+        with subprocess.Popen([program, "-q", folder / "settings.ini"], user=user) as process:
+            try:
+                eventually(psutil.Process(process.pid).net_connections)
+                yield url.replace(postgres.address, address)
+            finally:
+                process.kill()

@@ -15,10 +15,15 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write `rows` as they come. A file already at `path` is replaced whole, or not at all."""
+def write_csv(
+    path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]], mode: int = 0o666
+) -> None:
+    """Write `rows` as they come. A file already at `path` is replaced whole, or not at all.
+
+    A new file gets the permissions `mode`, less the umask.
+    """
     try:
-        with _replacing(Path(path)) as file:
+        with _replacing(Path(path), mode) as file:
             writer = csv.writer(file)
             writer.writerow(map(_escaped, columns))
             writer.writerows(map(_escaped, row) for row in rows)
@@ -36,7 +41,7 @@ def _escaped(cell: object) -> object:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[TextIO]:
+def _replacing(path: Path, mode: int) -> Iterator[TextIO]:
     if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
         with path.open("w", encoding="utf-8", newline="") as file:
             yield file
@@ -44,7 +49,8 @@ def _replacing(path: Path) -> Iterator[TextIO]:
     path = path.resolve()
     draft = path.with_name(f".nearkin-{secrets.token_hex(8)}.csv")
     try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
+        draft.touch(mode, exist_ok=False)
+        with draft.open("w", encoding="utf-8", newline="") as file:
             if path.exists():
                 shutil.copymode(path, draft)
             yield file

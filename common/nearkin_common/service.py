@@ -4,10 +4,10 @@ A `Service` loads a model version into servicers, which have one method for each
 calls them directly, and the `serving` package puts a gRPC server in front of them.
 """
 
-import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.message import Message
@@ -16,7 +16,29 @@ from nearkin.errors import Unavailable
 from nearkin.transport.rpcs import Rpc, rpcs_of
 from nearkin_common.registry import ModelFolder, Version
 
+if TYPE_CHECKING:
+    from nearkin_common.changelog.replica import Replica
+
 Method = Callable[[Any], Message]
+
+
+class Loaded:
+    """A model version that answers, with the replica that brings it the live changes, if any."""
+
+    def __init__(
+        self,
+        methods: Mapping[type[Message], Method],
+        replica: "Replica | None" = None,
+        opened: ExitStack | None = None,
+    ) -> None:
+        self._methods, self.replica = methods, replica
+        self.close = (opened or ExitStack()).close
+
+    def answer(self, request: Message, revision: int = 0) -> Message:
+        """`revision` is that of the caller's last write, which the answer must see."""
+        if self.replica:
+            self.replica.catch_up(revision)
+        return self._methods[type(request)](request)
 
 
 class Service(ABC):
@@ -31,21 +53,14 @@ class Service(ABC):
         self.folder = folder
 
     @abstractmethod
-    def servicers(self, version: Version) -> Sequence[object]:
-        """Objects, with their kernels compiled, that together have a method for every RPC."""
-
-    def catch_up(self, revision: int) -> None:  # noqa: B027
-        """Called before each read, with the revision of the caller's last write, or 0."""
-
-    def close(self) -> None:  # noqa: B027
-        """Release what `servicers` opened."""
+    def load(self, version: Version) -> Loaded:
+        """Ready to answer, with its kernels compiled."""
 
     def rpcs(self) -> list[Rpc]:
         return [rpc for descriptor in self.descriptors for rpc in rpcs_of(descriptor)]
 
-    def load(self, version: Version) -> dict[type[Message], Method]:
-        """The method that answers each type of request from `version`."""
-        servicers = self.servicers(version)
+    def methods_of(self, *servicers: object) -> dict[type[Message], Method]:
+        """For each type of request, the method that one of `servicers` has for its RPC."""
         return {
             rpc.request: next(getattr(s, rpc.name) for s in servicers if hasattr(s, rpc.name))
             for rpc in self.rpcs()
@@ -57,20 +72,17 @@ class InProcess:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        with contextlib.ExitStack() as on_failure:
-            on_failure.callback(service.close)
-            self._methods = service.load(service.folder.current())
-            on_failure.pop_all()
+        self._loaded: Loaded | None = service.load(service.folder.current())
 
     def send(self, request: Message) -> Message:
-        if not self._methods:
+        if not self._loaded:
             raise Unavailable(f"the {self._service.kind} is closed")
-        self._service.catch_up(0)
-        return self._methods[type(request)](request)
+        return self._loaded.answer(request)
 
     def close(self) -> None:
-        self._methods = {}
-        self._service.close()
+        loaded, self._loaded = self._loaded, None
+        if loaded:
+            loaded.close()
 
     def __str__(self) -> str:
         return str(self._service.folder.path)

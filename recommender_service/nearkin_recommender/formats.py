@@ -1,9 +1,15 @@
 """Reads the models of earlier releases as if they had today's format. Their files stay as is."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from nearkin_common.arrays import frozen
 from nearkin_common.registry import Contents, Part
+from nearkin_recommender.data.events import ROW
 from nearkin_recommender.linalg.csr import CSR
+from nearkin_recommender.live.changes import Included
 
 
 def upgraded(contents: Contents) -> Contents:
@@ -14,22 +20,31 @@ def _from_format_1(old: Contents) -> Contents:
     """Format 1 kept all the scorers in one part, the "ranker"."""
     arrays, numbers, ranker = old.arrays, old.details["numbers"], old.part("ranker")
 
+    times = arrays["histories-times"]
+
     def table(name: str, stored_as: str = "table") -> dict[str, Any]:
         return CSR.load(ranker, name).stored(stored_as)
 
     def members(part: str, *names: str) -> dict[str, Any]:
         return {name: arrays[f"{part}-{name}"] for name in names}
 
-    parts = {
+    parts: dict[str, Mapping[str, Any]] = {
         "scale": old.details["scale"],
         "catalog": {
             **{name: old.texts[f"item-{name}"] for name in ("ids", "titles", "genres")},
             "counts": arrays["item-counts"],
+            "listed": (arrays["item-counts"] == 0)
+            & np.array([*map(bool, old.texts["item-titles"])]),
         },
         "users": {
             "ids": old.texts["user-ids"],
             **members("histories", "starts", "items", "values", "times"),
+            "kinds": frozen(np.full(len(times), ROW, np.uint8), np.uint8),
+            "lengths": np.diff(arrays["histories-starts"]),
+            "other-item-ids": [],
+            "oldest": int(times.min()),
         },
+        "log": Included().stored(),  # so the whole log is laid over it, which is safe to repeat
         "popularity": {
             "scores": ranker["popularity"],
             "boost": ranker["boost"],

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 from nearkin_common.registry import Contents
 from nearkin_recommender.data.catalog import Catalog
-from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.data.scale import Scale
-from nearkin_recommender.data.vocabulary import Vocabulary
+from nearkin_recommender.data.users import Users
 from nearkin_recommender.formats import upgraded
 from nearkin_recommender.linalg.csr import CSR
+from nearkin_recommender.live.changes import Included
 from nearkin_recommender.pipeline.retrieve import Lists, Retriever
 from nearkin_recommender.scorers import METHODS
 from nearkin_recommender.scorers.base import Scorer
@@ -25,14 +25,22 @@ class Model:
     parameters: Mapping[str, Any]
     scale: Scale
     catalog: Catalog
-    user_ids: Vocabulary
-    histories: Histories
+    users: Users
+    included: Included  # of the change log
     scorers: Sequence[Scorer]
     popularity: Popularity
     similar: CSR  # each item's most similar others, best first
     top_n: Lists  # each user's precomputed list
     predictor: RatingPredictor | None  # only the blend has one, and only of ratings
     evaluation: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def user_count(self) -> int:
+        return int((self.users.lengths > 0).sum())
+
+    @property
+    def rating_count(self) -> int:
+        return int(self.users.lengths.sum())
 
     @cached_property
     def retriever(self) -> Retriever:
@@ -43,7 +51,8 @@ class Model:
         parts = {
             "scale": self.scale.stored(),
             "catalog": self.catalog.stored(),
-            "users": {"ids": self.user_ids, **self.histories.stored()},
+            "users": self.users.stored(),
+            "log": self.included.stored(),
             "popularity": self.popularity.stored(),
             "similar": self.similar.stored("table"),
             "top-n": {"items": items, "scores": scores, "personal": personal},
@@ -56,7 +65,7 @@ class Model:
     def load(cls, contents: Contents) -> Self:
         contents = upgraded(contents)
         part, parts = contents.part, contents.details
-        scale, users, top_n = Scale.load(part("scale")), part("users"), part("top-n")
+        scale, top_n = Scale.load(part("scale")), part("top-n")
         scorers = METHODS[contents.parameters["method"]]
         return cls(
             source=contents.source,
@@ -64,8 +73,8 @@ class Model:
             evaluation=contents.evaluation,
             scale=scale,
             catalog=Catalog.load(part("catalog")),
-            user_ids=Vocabulary(users["ids"]),
-            histories=Histories.load(users),
+            users=Users.load(part("users")),
+            included=Included.load(part("log")),
             scorers=[kind.load(part(kind.name), scale) for kind in scorers if kind.name in parts],
             popularity=Popularity.load(part("popularity")),
             similar=CSR.load(part("similar"), "table"),

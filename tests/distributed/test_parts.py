@@ -8,49 +8,39 @@ from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
-from nearkin_recommender.data.dataset import Dataset
-from nearkin_recommender.data.histories import NO_TIME, Histories
-from nearkin_recommender.data.readers import load_ratings
-from nearkin_recommender.data.readers.load import opened
+from nearkin_common.changelog.change import keyed_hash
+from nearkin_recommender.data.events import CLEAR, SET
+from nearkin_recommender.data.interactions import Interactions
+from nearkin_recommender.data.readers.sources import opened
 from nearkin_recommender.distributed import dataset as spreading
 from nearkin_recommender.distributed.cluster import connected
-from nearkin_recommender.live.changes import Change, Changes
-from nearkin_recommender.live.folding import fold_in
+from nearkin_recommender.live.merging import ForgottenUsers
+from tests.recommender.helpers import flat, load_ratings, noted
 
 HEAD = "user,item,rating,time\n"
 
 
-def plain(dataset, notes):
-    histories = Histories.stacked(dataset.blocks.collect())
-    columns = histories.users, histories.items, histories.values, histories.times
-    rows = [
-        (
-            dataset.user_ids[user],
-            dataset.catalog.ids[item],
-            value,
-            None if time == NO_TIME else time,
-        )
-        for user, item, value, time in zip(*(column.tolist() for column in columns), strict=True)
-    ]
-    items = dict(zip(dataset.catalog.ids, dataset.catalog.titles, strict=True))
-    facts = {"users": list(dataset.user_ids), "order": list(items), "timed": dataset.timed}
-    return {"rows": rows, "titles": items, "feedback": dataset.feedback, "notes": notes, **facts}
+def plain(ratings, notes):
+    rows = [row if len(row) == 4 else (*row, None) for row in ratings.rows]
+    titles = dict(zip(ratings.item_ids, ratings.titles, strict=True))
+    facts = {"users": ratings.user_ids, "order": ratings.item_ids, "feedback": ratings.feedback}
+    timed = len(ratings.rows[0]) == 4
+    return {"rows": rows, "titles": titles, "timed": timed, "notes": notes, **facts}
 
 
-def read_here(path, changes=None, **options):
-    ratings, notes = load_ratings(path, FitOptions(**options))
-    return plain(Dataset.of(fold_in(ratings, changes or Changes())), notes)
+def read_here(path, changes=(None, None), **options):
+    return plain(*load_ratings(path, FitOptions(**options), *changes))
 
 
 @pytest.fixture(scope="module")
 def read_there(cluster):
     with connected(cluster.address) as connection:
 
-        def read(path, changes=None, **options):
+        def read(path, changes=(None, None), **options):
             options = FitOptions(**options)
-            with opened(path, options) as source:
-                found = spreading.read_dataset(connection, source, options, changes or Changes())
-            return plain(*found)
+            with opened(path, options) as source, noted() as notes:
+                dataset = spreading.spread(connection, source, options, *changes)
+            return plain(flat(dataset), notes)
 
         yield read
 
@@ -178,21 +168,20 @@ def test_a_cluster_reads_what_one_file_holds(
         (folder / f"{number}.csv").write_text(HEAD + text)
     whole = tmp_path_factory.mktemp("whole") / "all.csv"
     whole.write_text(HEAD + "".join(texts))
-    changes = Changes()
-    changes.apply(Change(*change, time=9, revision=n) for n, change in enumerate(live, 1))
+    rated = [change for change in live if change[1]]
+    records = [
+        (n, n, value or 0, 6, SET if value else CLEAR) for n, (*_, value) in enumerate(rated)
+    ]
+    changes = (
+        Interactions.of_records(
+            [user for user, *_ in rated], [item for _, item, _ in rated], records
+        ),
+        ForgottenUsers(b"", {keyed_hash(b"", user): 6 for user, item, _ in live if not item}),
+    )
 
     there = read_there(folder, changes, feedback=feedback)
     assert there == read_here(folder, changes, feedback=feedback)
     assert there | {"notes": []} == read_here(whole, changes, feedback=feedback) | {"notes": []}
-
-
-def test_users_are_in_numeric_order_once_the_only_word_is_forgotten(read, write):
-    folder = write({"1.csv": HEAD + "10,A,4,1\nx,B,4,1\n", "2.csv": HEAD + "9,A,4,1\n100,A,4,1\n"})
-    assert read(folder)["users"] == ["10", "100", "9", "x"]
-    changes = Changes()
-    changes.apply([Change("x", "", revision=1)])
-    found = read(folder, changes)
-    assert (found["users"], found["order"]) == (["9", "10", "100"], ["A", "B"])
 
 
 def test_a_relative_path_reaches_the_workers(read_there, write, monkeypatch):

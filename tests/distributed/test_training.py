@@ -8,15 +8,13 @@ import sys
 import pandas as pd
 import pytest
 
+from nearkin import Recommender
 from nearkin_common.registry import ModelFolder
-from nearkin_recommender.api.servicer import RecommenderServicer
 from nearkin_recommender.distributed import dataset
 from nearkin_recommender.distributed.blocks import ClusterBlocks
-from nearkin_recommender.live import location
-from nearkin_recommender.live.changes import Change
 from tests.distributed.cluster import DaskCluster
 from tests.distributed.compare import assert_same_model, same_picks
-from tests.recommender.helpers import ids, random_frame, ratings_of, recommend
+from tests.recommender.helpers import Served, ids, random_frame, ratings_of, recommend
 from tests.servers import nearkin
 from tests.training import train_recommender
 
@@ -69,12 +67,12 @@ def test_a_frame_an_archive_and_live_changes(cluster, films, tmp_path):
     archive = shutil.make_archive(tmp_path / "films", "zip", tmp_path / "set")
     out = tmp_path / "model"
     train_recommender(films, out, method="cosine")
-    with location.opened(ModelFolder(out, "recommender"), None) as store:
-        store.write([Change("u1", "")], "", 0)
-        store.write([Change("newcomer", "3", 4.5, 1_600_000_000)], "", 0)
+    with Recommender.load(out) as served:
+        served.forget("u1")
+        served.rate("newcomer", "3", 4.5)
     for source in (films, archive):
         there = train_recommender(source, out, method="cosine", scheduler=cluster.address)
-        servicer = RecommenderServicer(there)
+        servicer = Served(there)
         assert ratings_of(servicer, "newcomer") == {"3": 4.5}
         assert len(ids(recommend(servicer, "newcomer"))) == 10
         assert "u1" not in there.load().texts["users-ids"]

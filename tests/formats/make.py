@@ -52,9 +52,8 @@ def main():
         films.hide("7")
 
     expected = {folder.name: answers(folder) for folder in sorted(root.iterdir())}
-    (root / "recommender-cosine" / "ratings.db").unlink()
-    for lock in root.glob("*/.nearkin.lock"):
-        lock.unlink()
+    for unwanted in [*root.glob("recommender-cosine/[rs]*.*"), *root.glob("*/.*.lock")]:
+        unwanted.unlink()
     lines = (f"{json.dumps(name)}: {json.dumps(found)}" for name, found in expected.items())
     (root / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

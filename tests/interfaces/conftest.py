@@ -10,12 +10,9 @@ import pytest
 from tests.conftest import missing
 from tests.servers import Server, serve
 from tests.services.conftest import (  # noqa: F401
-    films_folder,
-    films_model,
     films_server,
     iris_model,
     iris_server,
-    ratings_file,
 )
 from tests.training import train_classifier
 

@@ -145,7 +145,7 @@ def test_a_new_version_does_not_rename_the_model(parcels, tmp_path):
     folder = tmp_path / "depots"
     train_classifier(parcels, folder, label="depot", k=3, scale="standard")
     service = InferenceService(folder, InferenceOptions(), hide_rows=False)
-    ready = service.load(train_classifier("iris", folder))[pb.ModelReadyRequest]
+    ready = service.load(train_classifier("iris", folder)).answer
     assert ready(pb.ModelReadyRequest(name="depots", version="v2")).ready
 
 
@@ -186,7 +186,7 @@ def test_labels_are_numbers_only_where_that_loses_nothing(classes, datatype, ord
 @pytest.fixture(scope="module")
 def infer(iris_model):
     service = InferenceService(iris_model, InferenceOptions(), hide_rows=False)
-    return service.load(service.folder.current())[pb.ModelInferRequest]
+    return service.load(service.folder.current()).answer
 
 
 @settings(max_examples=300)

@@ -1,7 +1,6 @@
 import pytest
 
-from nearkin_recommender.api.servicer import RecommenderServicer
-from tests.recommender.helpers import frame, random_frame
+from tests.recommender.helpers import Served, frame, random_frame
 from tests.training import train_recommender
 
 
@@ -16,9 +15,7 @@ def serve(tmp_path_factory):
 
     def serve(data, **options):
         table = frame(data) if isinstance(data, str) else data
-        return RecommenderServicer(
-            train_recommender(table, tmp_path_factory.mktemp("model"), **options)
-        )
+        return Served(train_recommender(table, tmp_path_factory.mktemp("model"), **options))
 
     return serve
 
@@ -33,4 +30,4 @@ def version(method, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def films(version):
-    return RecommenderServicer(version)
+    return Served(version)

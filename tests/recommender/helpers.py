@@ -1,11 +1,20 @@
 """Small data sets, and the questions that tests ask of a servicer."""
 
+import logging.handlers
+from contextlib import contextmanager
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 
+from nearkin.progress import notes
+from nearkin.recommender.options import FitOptions
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender.data.dataset import Dataset
-from nearkin_recommender.data.readers import load_ratings
+from nearkin_recommender.api.servicer import RecommenderServicer
+from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.readers.survey import read_dataset
+from nearkin_recommender.live.state import LiveState
+from nearkin_recommender.model import Model
 
 START = 1_500_000_000
 GENRES = ["Drama", "Comedy", "Horror"]
@@ -34,7 +43,51 @@ def random_frame(seed=0, users=60, items=90, most=40):
 
 
 def dataset(table):
-    return Dataset.of(load_ratings(table)[0])
+    return read_dataset(table, FitOptions())
+
+
+def flat(dataset):
+    """A data set as plain lists. A row is a user, an item, a value and, if it has times, a time."""
+    histories, catalog = Histories.stacked(dataset.blocks.collect()), dataset.catalog
+    users = [dataset.user_ids[user] for user in histories.users]
+    items = [catalog.ids[item] for item in histories.items]
+    times = [histories.times.tolist()] * dataset.timed
+    return SimpleNamespace(
+        source=dataset.description.source,
+        feedback=dataset.description.feedback,
+        rows=list(zip(users, items, histories.values.tolist(), *times, strict=True)),
+        user_ids=list(dict.fromkeys(users)),
+        item_ids=catalog.ids,
+        titles=catalog.titles,
+        genres=[list(genres) for genres in catalog.genres],
+    )
+
+
+@contextmanager
+def noted():
+    """Gives a list, which at the end holds the notes that were made within the block."""
+    handler, texts = logging.handlers.BufferingHandler(1000), []
+    notes.addHandler(handler)
+    notes.setLevel("INFO")
+    try:
+        yield texts
+    finally:
+        notes.removeHandler(handler)
+    texts += [record.getMessage() for record in handler.buffer]
+
+
+def load_ratings(data, options=FitOptions(), *live):  # noqa: B008
+    with noted() as texts:
+        return flat(read_dataset(data, options, *live)), texts
+
+
+class Served(RecommenderServicer):
+    """A version's servicer, which takes live changes with no store."""
+
+    def __init__(self, version):
+        self.model = Model.load(version.load())
+        self.state = LiveState(self.model)
+        super().__init__(version, self.model, self.state)
 
 
 def recommend(servicer, user="", history=(), at=None, **options):

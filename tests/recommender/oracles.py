@@ -10,9 +10,13 @@ def dense(matrix, width):
     return matrix.scipy(width).toarray().astype(np.float64)
 
 
+def histories_of(model):
+    return model.users.events.histories("ratings")
+
+
 def cosine_parts(model, history, neighbors):
     """From the ratings alone."""
-    r = dense(model.histories.matrix(model.histories.values), len(model.catalog))
+    r = dense(histories_of(model).matrix(histories_of(model).values), len(model.catalog))
     s = r.T @ r / np.outer(*[np.linalg.norm(r, axis=0)] * 2)
     if neighbors != "all":
         s[s < np.sort(s)[:, [-int(neighbors)]]] = 0
@@ -45,7 +49,7 @@ def rating_parts(model, user, at):
     Also gives each item's baseline.
     """
     histories, scale, fitted, size = (
-        model.histories,
+        histories_of(model),
         model.scale,
         model.predictor,
         len(model.catalog),

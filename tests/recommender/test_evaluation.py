@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error, ndcg_score, recall_score, root_mean_squared_error
@@ -7,10 +5,8 @@ from sklearn.metrics import mean_absolute_error, ndcg_score, recall_score, root_
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
 from nearkin_recommender.data.histories import DAY, Histories
-from nearkin_recommender.data.scale import Scale
 from nearkin_recommender.evaluation import protocol
 from nearkin_recommender.evaluation.summary import evaluate
-from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.training import holdout
 from nearkin_recommender.training.holdout import Evaluator
 from tests.recommender.helpers import dataset, frame, ids, predict, random_frame, recommend
@@ -51,12 +47,12 @@ def test_the_model_cannot_see_test_ratings(method):
         own = histories.users == user
         unseen = np.setdiff1d(np.arange(len(data.catalog.ids)), items[own])
         items[own & held] = unseen[: (own & held).sum()]
-    swapped = LocalBlocks([Histories.of(histories.starts, items, values, histories.times)])
+    swapped = Histories.of(histories.starts, items, values, histories.times)
 
     runs = []
-    for version in (data, replace(data, blocks=swapped)):
+    for version in (data, data.with_histories(swapped)):
         _, split = next(protocol.named_splits(version))
-        evaluator = Evaluator(split, Scale.fit(version.blocks, data.feedback, None))
+        evaluator = Evaluator(split, version.scale(None))
         outcomes, model = protocol.compare(version, split, evaluator, FitOptions(method=method))
         runs.append((outcomes[method].ndcg.mean(), model.contents()))
     (ndcg, first), (other_ndcg, second) = runs
@@ -111,7 +107,7 @@ def test_data_without_times_gets_a_random_split_and_too_little_a_message():
 def test_the_blend_on_movielens(data):
     ratings = dataset(data / "ml-latest-small")
     _, split = next(protocol.named_splits(ratings))
-    evaluator = Evaluator(split, Scale.fit(ratings.blocks, ratings.feedback, None))
+    evaluator = Evaluator(split, ratings.scale(None))
     outcomes, _ = protocol.compare(ratings, split, evaluator, FitOptions())
     count, squares, _ = outcomes["blend"].errors.sum(axis=0)
     assert outcomes["blend"].ndcg.mean() >= 0.145

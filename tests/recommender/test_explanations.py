@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from nearkin_recommender.api.servicer import RecommenderServicer
-from nearkin_recommender.model import Model
 from tests.recommender import oracles
-from tests.recommender.helpers import START, predict, random_frame, recommend
+from tests.recommender.helpers import START, Served, predict, random_frame, recommend
+from tests.recommender.oracles import histories_of
 from tests.training import train_recommender
 
 
 def trained(table, folder, **options):
     version = train_recommender(table, folder, **options)
-    return Model.load(version.load()), RecommenderServicer(version)
+    films = Served(version)
+    return films.model, films
 
 
 def assert_reasons(answer, total, model, history, parts, base, size=lambda part: part):
@@ -38,7 +38,7 @@ def test_the_cosine_method(tmp_path, neighbors, shift):
     table["rating"] += shift + np.random.default_rng(0).random(len(table))  # no ties
     model, films = trained(table, tmp_path, method="cosine", neighbors=neighbors)
     for user in range(0, 60, 6):
-        history, user_id = model.histories.user(user), model.user_ids[user]
+        history, user_id = histories_of(model).user(user), model.users.ids[user]
         parts = oracles.cosine_parts(model, history, neighbors)
         for item in recommend(films, user_id, explain=True).items:
             own = parts[:, model.catalog.number(item.id)]
@@ -52,13 +52,13 @@ def test_the_cosine_method(tmp_path, neighbors, shift):
 def test_the_blend(tmp_path, pause):
     model, films = trained(random_frame(), tmp_path, tune=False, trend=0.5, popular_share=0.25)
     for user in range(0, 60, 3):
-        history = model.histories.user(user)
+        history = histories_of(model).user(user)
         at = int(history.times[-1]) + pause
         parts = oracles.blend_parts(model, history, at)
         bases = 0.25 * model.popularity.scores * (at >= model.popularity.since)
         scores = parts.sum(axis=0) + bases
         scores[history.items] = -np.inf
-        listed = recommend(films, model.user_ids[user], at=at, explain=True).items
+        listed = recommend(films, model.users.ids[user], at=at, explain=True).items
         items = [model.catalog.number(item.id) for item in listed]
         assert items == np.argsort(-scores)[:10].tolist()
         for answer, item in zip(listed, items, strict=True):
@@ -67,11 +67,15 @@ def test_the_blend(tmp_path, pause):
 
 def test_predicted_ratings(tmp_path):
     model, films = trained(random_frame(), tmp_path, tune=False)
-    for user, at in enumerate([START, START + 2_000_000, int(model.histories.user(2).times[-1])]):
+    for user, at in enumerate(
+        [START, START + 2_000_000, int(histories_of(model).user(2).times[-1])]
+    ):
         parts, baselines = oracles.rating_parts(model, user, at)
         sums = baselines + parts.sum(axis=0)
         bases = baselines + np.clip(sums, 0.5, 5) - sums
         asked = {"at": {"seconds": at}, "explain": True}
-        everything = predict(films, model.user_ids[user], model.catalog.ids, **asked).predictions
+        everything = predict(films, model.users.ids[user], model.catalog.ids, **asked).predictions
         for each, own, base in zip(everything, parts.T, bases, strict=True):
-            assert_reasons(each, each.rating, model, model.histories.user(user), own, base, np.abs)
+            assert_reasons(
+                each, each.rating, model, histories_of(model).user(user), own, base, np.abs
+            )

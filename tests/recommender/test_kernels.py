@@ -9,7 +9,6 @@ from scipy.stats import rankdata
 
 from nearkin_common.arrays import frozen
 from nearkin_recommender.data.dataset import by_popularity
-from nearkin_recommender.data.scale import Scale
 from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.linalg.gram import Gram
@@ -25,7 +24,7 @@ from tests.recommender.oracles import dense
 def training_set(max_head=None, **shape):
     data = dataset(random_frame(**shape))
     blocks, _, counts = by_popularity(data.blocks, len(data.catalog))
-    return TrainingSet(blocks, counts, Scale.fit(blocks, data.feedback, None), True, max_head)
+    return TrainingSet(blocks, counts, data.scale(None), True, max_head)
 
 
 @given(

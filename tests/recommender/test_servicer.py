@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +12,10 @@ from hypothesis import strategies as st
 from nearkin import limits
 from nearkin.errors import InvalidInput, NearkinError, NotFound
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender.api.servicer import RecommenderServicer
-from nearkin_recommender.live.changes import Changes, LiveRating, UserChanges
+from nearkin_common.changelog.change import ERASE, Change, keyed_hash
 from tests.recommender.helpers import (
     START,
+    Served,
     ids,
     predict,
     random_frame,
@@ -41,7 +42,8 @@ def listed(call, request, field):
 @pytest.mark.parametrize("at", TIMES)
 @pytest.mark.parametrize("rules", [{}, {"n": 49}, {"n": 70}, {"genres": ["drama"], "n": 15}])
 def test_precomputed_live_and_batch_lists_agree(films, version, at, rules):
-    live = RecommenderServicer(version, Changes({user: UserChanges() for user in USERS}))
+    live = Served(version)
+    live.state.apply([Change("unrate", user, "unknown") for user in USERS])
     replies = [recommend(films, user, at=at, **rules) for user in USERS]
     assert replies == [recommend(live, user, at=at, **rules) for user in USERS]
     options = rules | ({"at": {"seconds": at}} if at else {})
@@ -114,26 +116,25 @@ def test_ratings_and_users_come_in_pages(films):
 
 
 def test_changes_count_at_once(films, version):
-    changes = Changes()
-    servicer = RecommenderServicer(version, changes)
+    servicer = Served(version)
+    apply = servicer.state.apply
     first, seen = ids(recommend(servicer, "u1"))[0], ratings_of(servicer, "u1")
     dropped, *_ = seen
     now = START + 10**8
-    live = {first: LiveRating(1.5, now), dropped: LiveRating(None, now), "new": LiveRating(5, now)}
-    changes.users["u1"] = UserChanges(ratings=live)
+    apply([Change("rate", "u1", first, 1.5, now), Change("rate", "u1", "new", 5, now)])
+    apply([Change("unrate", "u1", dropped, time=now)])
     del seen[dropped]
     assert ratings_of(servicer, "u1") == seen | {first: 1.5, "new": 5}
     assert set(ids(recommend(servicer, "u1", n=1000))) & {first, dropped} == {dropped}
     assert predict(servicer, "u1", ["5", first]) != predict(films, "u1", ["5", first])
 
-    changes.users["u2"] = UserChanges(forgotten=True)
+    apply([Change(ERASE, keyed_hash(b"", user), revision=1) for user in ("u2", "u3")])
     assert recommend(servicer, "u2", explain=True) == recommend(servicer, "nobody", explain=True)
     assert predict(servicer, "u2", ["5"]) == predict(servicer, "nobody", ["5"])
     with pytest.raises(NotFound):
         ratings_of(servicer, "u2")
 
-    changes.users["u3"] = UserChanges(True, {"4": LiveRating(5, now)})
-    changes.users["fresh"] = UserChanges(False, {"4": LiveRating(5, now)})
+    apply([Change("rate", user, "4", 5, now) for user in ("u3", "fresh")])
     visitor = recommend(servicer, history={"4": 5}, at=now)
     assert recommend(servicer, "u3", at=now) == recommend(servicer, "fresh", at=now) == visitor
     users = listed(servicer.list_users, pb.ListUsersRequest(page_size=59), "user_ids")
@@ -141,13 +142,14 @@ def test_changes_count_at_once(films, version):
 
 
 def test_hidden_items_are_left_out_until_shown(version):
-    changes = Changes()
-    servicer = RecommenderServicer(version, changes)
+    servicer = Served(version)
+    apply = servicer.state.apply
     picks, near = ids(recommend(servicer, "u1", n=12)), ids(similar(servicer, "0", 12))
-    changes.hidden = frozenset([picks[0], near[0], "unknown"])
-    assert ids(recommend(servicer, "u1")) == [i for i in picks if i not in changes.hidden][:10]
-    assert ids(similar(servicer, "0")) == [i for i in near if i not in changes.hidden][:10]
-    changes.hidden = frozenset()
+    hidden = [picks[0], near[0], "unknown"]
+    apply([Change("hide", "", item, 1) for item in hidden])
+    assert ids(recommend(servicer, "u1")) == [i for i in picks if i not in hidden][:10]
+    assert ids(similar(servicer, "0")) == [i for i in near if i not in hidden][:10]
+    apply([Change("hide", "", item, 0) for item in hidden])
     assert ids(recommend(servicer, "u1")) == picks[:10]
 
 
@@ -248,22 +250,21 @@ def test_any_request_gets_an_answer_or_a_short_refusal(films, name, kind):
     check()
 
 
-def test_serving_is_warm_and_light(version):
+def test_serving_is_warm_and_light(version, tmp_path):
     script = f"""
 import sys
-from pathlib import Path
 from numba.core.registry import CPUDispatcher
-from nearkin.v1 import recommender_pb2 as pb
-from nearkin_common.registry import Version
-from nearkin_recommender.api.servicer import RecommenderServicer
-servicer = RecommenderServicer(Version.open(Path({str(version.path)!r})))
+from nearkin import Recommender
+films = Recommender.load({str(shutil.copytree(version.path.parent.parent, tmp_path / "m"))!r})
 CPUDispatcher.compile = None
+films.rate("u2", "1", 4)
 options = dict(explain=True, predict=True, genres=["Drama"], diversity=0.5)
-for user in ("", "u1"):
-    servicer.recommend(pb.RecommendRequest(user_id=user, options=options))
-    servicer.recommend(pb.RecommendRequest(user_id=user, history=[dict(item_id="1")]))
-    servicer.recommend_batch(pb.RecommendBatchRequest(user_ids=[user] * 200, options=options))
-    servicer.predict(pb.PredictRequest(user_id=user, item_ids=["1"], explain=True))
+for user in ("", "u1", "u2"):
+    films.recommend(user, **options)
+    films.recommend(user, history=["1"])
+    films.recommend_batch([user] * 200, **options)
+    films.predict(user, ["1"], explain=True)
+films.history("u2")
 assert not {{"pandas", "pyarrow", "sklearn", "matplotlib"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

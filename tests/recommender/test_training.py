@@ -11,6 +11,7 @@ from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_recommender.cli import models as commands
+from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import DAY, Histories
 from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.scorers import base, ease
@@ -48,8 +49,8 @@ def test_any_blocks_give_the_same_model(method, monkeypatch):
         for part in np.split(np.arange(300), [1, 120])
     ]
     whole, parted = (
-        fit(replace(data, blocks=blocks), FitOptions(method=method))
-        for blocks in (data.blocks, LocalBlocks(parts))
+        fit(replace(data, events=events), FitOptions(method=method))
+        for events in (data.events, LocalBlocks([*map(Events.of_histories, parts)]))
     )
     assert whole.parameters == parted.parameters
     assert whole.evaluation == pytest.approx(parted.evaluation)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from nearkin import Classifier, Recommender
 from nearkin.v1 import classifier_pb2, recommender_pb2
 from nearkin.wire import put_arrays
-from nearkin_recommender.live.database import Database
+from nearkin_common.changelog.database import Database
 from tests.load import RPCS, channel, outcome
 from tests.servers import eventually, serve
 

@@ -2,7 +2,7 @@ import pytest
 
 from nearkin.recommender.options import FitOptions
 from nearkin_common.tables import ReadOptions, read_table
-from nearkin_recommender.data.readers import load_ratings
+from tests.recommender.helpers import load_ratings
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ import pytest
 
 from nearkin.errors import InvalidInput, NotFound, Unavailable
 from nearkin.recommender.options import FitOptions
-from nearkin_recommender.data.readers import load_ratings, named
+from nearkin_recommender.data.readers import sources
+from tests.recommender.helpers import load_ratings
 
 FLAGS = "|0|0|0|0|0|1|0|0|1" + "|0" * 10
 EDITIONS = {
@@ -59,7 +60,7 @@ def edition(save, tmp_path):
 def test_every_movielens_edition(edition, name, form):
     ratings, _ = load_ratings(edition(name)[form])
     assert (ratings.user_ids, ratings.item_ids) == (["7", "8"], ["1", "2"])
-    assert (ratings.values.tolist(), ratings.times.tolist()) == ([4, 3], [881250949, 881250950])
+    assert ratings.rows == [("7", "1", 4, 881250949), ("8", "1", 3, 881250950)]
     assert ratings.titles == ["Café, Le (1990)", "unknown"]
     assert [list(genres) for genres in ratings.genres] == [["Comedy", "Drama"], []]
 
@@ -91,7 +92,7 @@ def test_an_unknown_name_lists_the_known():
 
 def test_the_packaged_movielens():
     ratings, _ = load_ratings("movielens")
-    sizes = len(ratings.values), len(ratings.user_ids), len(ratings.item_ids)
+    sizes = len(ratings.rows), len(ratings.user_ids), len(ratings.item_ids)
     assert (ratings.source, sizes) == ("movielens", (100_004, 671, 9_066))
     godfather = ratings.item_ids.index("858")
     assert ratings.titles[godfather] == "Godfather, The (1972)"
@@ -105,7 +106,7 @@ def test_a_download_is_checked_and_kept(edition, tmp_path, monkeypatch):
     monkeypatch.setenv("NEARKIN_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), handler) as server:
-        monkeypatch.setattr(named, "GROUPLENS", f"http://127.0.0.1:{server.server_port}/")
+        monkeypatch.setattr(sources, "GROUPLENS", f"http://127.0.0.1:{server.server_port}/")
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             with pytest.raises(Unavailable, match="the checksum differs"):
@@ -113,7 +114,7 @@ def test_a_download_is_checked_and_kept(edition, tmp_path, monkeypatch):
             assert not list((tmp_path / "home" / "downloads").iterdir())
             with pytest.raises(Unavailable, match=r"ml-100k\.zip.*404"):
                 load_ratings("ml-100k")
-            monkeypatch.setitem(named.CHECKSUMS, "ml-1m", f"md5:{checksum}")
+            monkeypatch.setitem(sources.CHECKSUMS, "ml-1m", f"md5:{checksum}")
             assert load_ratings("ml-1m")[0].titles[0] == "Café, Le (1990)"
         finally:
             server.shutdown()
@@ -143,6 +144,6 @@ def test_a_download_is_checked_and_kept(edition, tmp_path, monkeypatch):
 def test_real_data_sets(data, path, feedback, sizes, item, title):
     for source in [data / path, (data / path).parent]:
         ratings, _ = load_ratings(source)
-        assert (len(ratings.values), len(ratings.user_ids), len(ratings.item_ids)) == sizes
+        assert (len(ratings.rows), len(ratings.user_ids), len(ratings.item_ids)) == sizes
         assert (ratings.feedback, all(ratings.titles)) == (feedback, True)
         assert ratings.titles[ratings.item_ids.index(item)] == title

@@ -246,7 +246,7 @@ def test_limits_count_decompressed_bytes(read, monkeypatch):
 
 def test_options_import_no_table_library():
     modules = "nearkin_common.tables.missing, nearkin.recommender.options"
-    code = f"import sys, {modules}, nearkin_recommender.data.readers.assemble; print(*sys.modules)"
+    code = f"import sys, {modules}, nearkin_recommender.data.interactions; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "pyarrow"} & set(imported)
 

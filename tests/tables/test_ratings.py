@@ -1,24 +1,13 @@
 """Columns' roles, kinds of feedback, and the merging of rows."""
 
-import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput
-from nearkin.recommender.options import Feedback, FitOptions
-from nearkin_recommender.data.readers import load_ratings
-from nearkin_recommender.data.readers.assemble import Rows, assemble
+from nearkin.recommender.options import FitOptions
+from tests.recommender.helpers import load_ratings
 
 T = 1_700_000_000
-
-
-def rows_of(ratings):
-    users = [ratings.user_ids[user] for user in ratings.users]
-    items = [ratings.item_ids[item] for item in ratings.items]
-    times = [] if ratings.times is None else [ratings.times.tolist()]
-    return list(zip(users, items, ratings.values.tolist(), *times, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +46,7 @@ def rows_of(ratings):
 )
 def test_roles_and_feedback(load, text, feedback, row):
     ratings, _ = load(text)
-    assert (ratings.feedback, rows_of(ratings)[0]) == (feedback, row)
+    assert (ratings.feedback, ratings.rows[0]) == (feedback, row)
 
 
 MOSTLY_ONES = "".join(f"u,i{n},{1 + (n % 5 == 0) * 2}\n" for n in range(30))
@@ -91,15 +80,15 @@ def test_options_settle_doubts(load):
     assert load(MOSTLY_ONES, feedback="counts")[0].feedback == "counts"
     text = "a,b,c,d,e\n1,2,3,4,5"
     ratings, notes = load(text, user_column="E", item_column="4", value_column="c", time_column="a")
-    assert rows_of(ratings) == [("5", "4", 3, 1)]
+    assert ratings.rows == [("5", "4", 3, 1)]
     assert "users from 'e', items from 'd', ratings from 'c', times from 'a'" in "\n".join(notes)
     text = "user,item,rating,time\nu,A,4,soon"
-    assert rows_of(load(text, feedback="clicks", time_column="none")[0]) == [("u", "A", 1)]
+    assert load(text, feedback="clicks", time_column="none")[0].rows == [("u", "A", 1)]
 
 
 def test_rows_that_lack_something_are_counted(load):
     ratings, notes = load("user,item,rating,time\nu,A,4,9\n,A,3,1\nv,B,NA,2\nw,C,5,\nu,C,0,7\n")
-    assert rows_of(ratings) == [("u", "A", 4, 9), ("w", "C", 5, 1), ("u", "C", 0, 7)]
+    assert ratings.rows == [("u", "C", 0, 7), ("u", "A", 4, 9), ("w", "C", 5, 1)]
     assert (ratings.user_ids, ratings.item_ids) == (["u", "w"], ["A", "C"])
     for note in ["no user: 1, first at table.csv, line 3", "no value: 1", "the oldest: 1"]:
         assert note in "\n".join(notes)
@@ -107,7 +96,7 @@ def test_rows_that_lack_something_are_counted(load):
 
 def test_counts_add_up_and_returns_cancel(load):
     ratings, notes = load("customer,product,quantity\nu,A,2\nu,A,3\nv,B,1\nv,B,-1\n")
-    assert (rows_of(ratings), ratings.user_ids) == ([("u", "A", 5)], ["u"])
+    assert (ratings.rows, ratings.user_ids) == ([("u", "A", 5)], ["u"])
     assert [note.rpartition(": ")[2] for note in notes[-2:]] == ["2", "1"]
 
 
@@ -124,26 +113,3 @@ def test_a_data_frame_with_its_own_titles():
     assert (ratings.item_ids, ratings.titles) == (["9", "10"], ["It", "Up"])
     reviews, _ = load_ratings(frame.assign(title=["Great!", "Superb", "So-so"]))
     assert reviews.titles == ["", ""]
-
-
-small = st.integers(0, 3)
-
-
-@given(
-    st.lists(st.tuples(small, small, st.integers(1, 5), small), min_size=1),
-    st.sampled_from(Feedback),
-    st.booleans(),
-)
-def test_merging_agrees_with_a_dictionary(rows, feedback, timed):
-    ids = ["10", "9", "2", "9"]
-    expected = {}
-    for user, item, value, time in sorted(rows, key=lambda row: row[3] * timed):
-        pair = ids[user], ids[item]
-        total = value + expected.get(pair, [0])[0]
-        value = {"ratings": value, "counts": total, "clicks": 1}[feedback]
-        expected[pair] = (value, time) if timed else (value,)
-    users, items, values, times = np.array(rows, np.int32).T
-    columns = users, items, values.astype(np.float32), times.astype(np.int64) if timed else None
-    ratings, _ = assemble("test", feedback, Rows(ids, ids, *columns), {})
-    assert sorted(rows_of(ratings)) == sorted((*pair, *rest) for pair, rest in expected.items())
-    assert ratings.user_ids == sorted({user for user, _ in expected}, key=int)

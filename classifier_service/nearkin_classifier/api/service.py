@@ -9,7 +9,7 @@ from google.protobuf.descriptor import ServiceDescriptor
 from nearkin.v1.classifier_pb2 import DESCRIPTOR
 from nearkin_classifier.api.servicer import ClassifierServicer
 from nearkin_common.registry import ModelFolder, Version
-from nearkin_common.service import Service
+from nearkin_common.service import Loaded, Service
 
 
 class ClassifierService(Service):
@@ -23,5 +23,5 @@ class ClassifierService(Service):
         super().__init__(ModelFolder(folder, self.kind))
         self._hide_rows = hide_rows
 
-    def servicers(self, version: Version) -> Sequence[object]:
-        return [ClassifierServicer(version, hide_rows=self._hide_rows)]
+    def load(self, version: Version) -> Loaded:
+        return Loaded(self.methods_of(ClassifierServicer(version, hide_rows=self._hide_rows)))

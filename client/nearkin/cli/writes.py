@@ -59,7 +59,13 @@ def unrate(
 def forget(user: User, *, as_json: JsonFlag = False, connection: Connection) -> None:
     """Remove a user from answers at once, and from every later training."""
     with connection.open(Recommender) as recommender:
-        _confirm(recommender.forget(user), f"{user} is forgotten.", as_json)
+        receipt = recommender.forget(user)
+    if receipt.found:
+        done = f"{user} is forgotten. Ratings removed: {receipt.rating_count:,}. "
+        done += "To erase them from the model's files too, run: nearkin purge DIR"
+    else:
+        done = f"Nothing was found of the user {quoted(user)}. Is the id spelt as in the data?"
+    _confirm(receipt, done, as_json)
 
 
 @option_groups

@@ -145,7 +145,9 @@ def unrate(user: Id, item: Id) -> Call[Receipt]:
 def forget(user: Id) -> Call[Receipt]:
     """Remove a user from answers at once, and from every later training."""
     reply = yield pb.ForgetRequest(user_id=id_text(user), request_id=_request_id())
-    return Receipt(reply.revision, reply.model_version)
+    return Receipt(
+        reply.revision, reply.model_version, found=reply.found, rating_count=reply.rating_count
+    )
 
 
 def hide(items: Ids) -> Call[Receipt]:

@@ -154,6 +154,8 @@ class Receipt:
     revision: int  # its place in the store's order
     model_version: str
     item_known: bool | None = None  # after `rate`; an unknown item counts from the next training
+    found: bool | None = None  # for `forget`: whether the server had anything of the user
+    rating_count: int | None = None  # and how many ratings it removed
 
 
 @dataclass(slots=True)

@@ -992,7 +992,9 @@ class RateRequest(_message.Message):
     """
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
-        """When it was given. Default: now."""
+        """When it was given, at most a day ahead. Default: now. Of two ratings of an item, from the
+        training file or live, the later stands.
+        """
 
     def __init__(
         self,
@@ -1135,19 +1137,29 @@ class ForgetResponse(_message.Message):
 
     REVISION_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    FOUND_FIELD_NUMBER: _builtins.int
+    RATING_COUNT_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     """As in RateResponse."""
     model_version: _builtins.str
     """The model version being served."""
+    found: _builtins.bool
+    """Whether the server had anything of the user. Either way, their rows in later training files
+    are left out, up to the present time.
+    """
+    rating_count: _builtins.int
+    """How many ratings were removed."""
     def __init__(
         self,
         *,
         revision: _builtins.int = ...,
         model_version: _builtins.str = ...,
+        found: _builtins.bool = ...,
+        rating_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "model_version", b"model_version", "rating_count", b"rating_count", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -39,22 +39,25 @@ class Reloader:
             raise
 
     def check(self) -> None:
-        """Load the current version if it has changed."""
+        """Load the current version if it has changed, or if the model has another store now."""
         try:
-            mark = self._folder.change_mark()
+            replica = self._router.loaded.replica
+            superseded = bool(replica and replica.is_superseded)
+            mark = self._folder.change_mark(), superseded
             if mark == self._mark and time.monotonic() < self._retry_at:
                 return
             self._mark, self._retry_at = mark, time.monotonic() + _RETRY_SECONDS
-            self._load(self._folder.id, self._folder.current())
+            self._load(self._folder.id, self._folder.current(), again=superseded)
             self._retry_at, self._logged_cause = math.inf, ""
         except Exception as error:  # whatever is wrong with the new version, keep the old one
             self._log_refusal(error)
 
-    def _load(self, model_id: str, version: Version) -> None:
+    def _load(self, model_id: str, version: Version, again: bool = False) -> None:
         name = version.name
-        if (wanted := (model_id, name, version.checksum)) == self._serving:
+        if (wanted := (model_id, name, version.checksum)) == self._serving and not again:
             return
-        self._router.methods = self._service.load(version)
+        replaced, self._router.loaded = self._router.loaded, self._service.load(version)
+        replaced.close()
         self._serving = wanted
         self._metrics.model_loaded(name)
         log.info("loaded a model version", extra={"version": name, "folder": self._folder.path})

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NoReturn
 
@@ -13,7 +13,7 @@ from nearkin.errors import DeadlineExceeded, InvalidInput, NearkinError, Unavail
 from nearkin.logs import log
 from nearkin.transport.rpcs import REVISION_KEY, Rpc
 from nearkin.transport.status import to_status
-from nearkin_common.service import Method, Service
+from nearkin_common.service import Loaded, Service
 from nearkin_common.serving.access import Tokens
 from nearkin_common.serving.metrics import Recorder
 from nearkin_common.serving.pools import ConcurrencyLimit, Pool, overloaded
@@ -54,7 +54,7 @@ class Router(grpc.GenericRpcHandler):
         recorder: Callable[[str], Recorder],
         wrap: Callable[[str, Behavior], Behavior],
     ) -> None:
-        self.methods: Mapping[type[Message], Method] = {}  # replaced when the model changes
+        self.loaded = Loaded({})  # replaced when the model changes
         self.draining = False
         self._service, self._tokens = service, tokens
         self._reads = Pool("reads", _THREADS, max_calls)
@@ -108,9 +108,7 @@ class Router(grpc.GenericRpcHandler):
     def _behavior(self, rpc: Rpc, pool: Pool, record: Recorder) -> Behavior:
         def answer(payload: bytes, context: grpc.ServicerContext) -> bytes:
             request = parse(rpc.request, payload)
-            if not rpc.writes:
-                self._service.catch_up(_revision(context))
-            return self.methods[rpc.request](request).SerializeToString()
+            return self.loaded.answer(request, _revision(context)).SerializeToString()
 
         def behavior(payload: bytes, context: grpc.ServicerContext) -> bytes:
             arrival = pool.call.arrival

@@ -41,7 +41,6 @@ def run_worker(
     The port opens only once the model is loaded and its kernels are compiled.
     """
     with cleanup:
-        cleanup.callback(service.close)
         metrics = Metrics() if options.metrics else NoMetrics()
         wrap: Callable[[str, Behavior], Behavior] = lambda path, behavior: behavior  # noqa: E731
         if options.traces:
@@ -51,6 +50,7 @@ def run_worker(
         router = Router(service, Tokens(options), options.max_calls, metrics.recorder, wrap)
         reloader = Reloader(service, router, metrics)
         reloader.start()
+        cleanup.callback(lambda: router.loaded.close())
 
         server = _build_server(router, address, options)
         names = [descriptor.full_name for descriptor in service.descriptors]

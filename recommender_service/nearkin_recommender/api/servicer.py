@@ -13,7 +13,7 @@ from nearkin_recommender.api.replies import ROOM, Replies, check_fits, strategy
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.scale import as_written
 from nearkin_recommender.data.titles import TitleSearch
-from nearkin_recommender.live.changes import Changes
+from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline.explain import MAX_REASONS, top_reasons
 from nearkin_recommender.pipeline.predict import check_rated, predict
@@ -27,18 +27,13 @@ _MAX_PREDICTED_USERS = 250
 
 
 class RecommenderServicer:
-    def __init__(self, version: Version, changes: Changes | None = None) -> None:
-        self._version = version
-        self._version_name = version.name
-        self._model = model = Model.load(version.load())
-        self.scale = model.scale
-        self._recommender = Recommender(model, changes)
+    def __init__(self, version: Version, model: Model, state: LiveState) -> None:
+        self._version, self._version_name = version, version.name
+        self._model, self._state = model, state
+        self._recommender = Recommender(model, state)
         self._search = TitleSearch(model.catalog)
         self._replies = Replies(model.catalog)
         self._warm_up()
-
-    def knows_item(self, item_id: str) -> bool:
-        return item_id in self._model.catalog.ids.numbers
 
     def recommend(self, request: pb.RecommendRequest) -> pb.RecommendResponse:
         just_rated, unknown = requests.read_history(request.history, self._model)
@@ -101,31 +96,26 @@ class RecommenderServicer:
 
     def list_ratings(self, request: pb.ListRatingsRequest) -> pb.ListRatingsResponse:
         start, size = requests.read_page(request)
-        history, waiting = self._recommender.users.ratings(request.user_id)
-        known, waiting_ids = len(history.items), list(waiting)
-        if not known and not waiting:
+        _, items, values, times = self._state.ratings(request.user_id)
+        if not len(items):
             raise NotFound(
                 f"the user {quoted(request.user_id)} has no ratings", reason="UNKNOWN_USER"
             )
-        values = np.append(history.values, np.array([v for v, _ in waiting.values()], np.float32))
-        times = np.append(history.times, np.array([time for _, time in waiting.values()], np.int64))
-        end = start + min(
-            size,
-            max(1, ROOM // (self._replies.item_bytes + 4 * limits.MAX_ID_LENGTH * bool(waiting))),
-        )
+        known = len(self._model.catalog)
+        item_bytes = self._replies.item_bytes + 4 * limits.MAX_ID_LENGTH * (items.max() >= known)
+        end = start + min(size, max(1, ROOM // int(item_bytes)))
         page = np.lexsort((times, values))[::-1][start:end]
 
         reply = pb.ListRatingsResponse(
-            next_page_token=str(end) if end < len(values) else "", model_version=self._version_name
+            next_page_token=str(end) if end < len(items) else "", model_version=self._version_name
         )
-        for place, value, time in zip(
-            page.tolist(), values[page].tolist(), times[page].tolist(), strict=True
+        for item, value, time in zip(
+            *(each[page].tolist() for each in (items, values, times)), strict=True
         ):
-            if place < known:
-                item = self._replies.described(history.items.item(place))
-            else:
-                item = {"id": waiting_ids[place - known]}
-            rated = reply.ratings.add(**item, rating=as_written(value))
+            fields = (
+                self._replies.described(item) if item < known else {"id": self._state.item_id(item)}
+            )
+            rated = reply.ratings.add(**fields, rating=as_written(value))
             if time != NO_TIME:
                 rated.time.seconds = time
         return reply
@@ -134,7 +124,7 @@ class RecommenderServicer:
         start, size = requests.read_page(request)
         user_ids: list[str] = []
         room, token = ROOM, ""
-        for place, user_id in islice(self._recommender.users.from_place(start), size + 1):
+        for place, user_id in islice(self._state.users_from(start), size + 1):
             room -= len(user_id.encode()) + 4
             if len(user_ids) == size or (room < 0 and user_ids):
                 token = str(place)
@@ -160,9 +150,9 @@ class RecommenderServicer:
         model, scale = self._model, self._model.scale
         reply = pb.DescribeRecommenderResponse(
             model=self._version.info(),
-            user_count=len(model.user_ids),
+            user_count=model.user_count,
             item_count=len(model.catalog),
-            rating_count=len(model.histories.items),
+            rating_count=model.rating_count,
             feedback=pb.Feedback.Value(f"FEEDBACK_{scale.feedback.upper()}"),
             genres=model.catalog.genre_names[:_MAX_GENRES],
         )
@@ -173,6 +163,7 @@ class RecommenderServicer:
 
     def _warm_up(self) -> None:
         """Compile or load every kernel that a request can reach."""
-        query = Query(1, LATER, allow_seen=True, explain=True, predict=self.scale.is_rated)
-        self._recommender.recommend(["", ""], query)
-        self._recommender.recommend([""], query._replace(just_rated={0: self.scale.high}))
+        scale = self._model.scale
+        query = Query(1, LATER, allow_seen=True, explain=True, predict=scale.is_rated)
+        list(self._recommender.recommend(["", ""], query))
+        list(self._recommender.recommend([""], query._replace(just_rated={0: scale.high})))

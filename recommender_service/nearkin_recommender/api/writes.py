@@ -1,66 +1,85 @@
 """The write RPCs of RecommenderService."""
 
 import hashlib
+import time
 from typing import Any
 
 from nearkin import limits
 from nearkin.errors import InvalidInput, quoted
 from nearkin.v1 import recommender_pb2 as pb
+from nearkin_common.changelog.change import ERASE, Change
+from nearkin_common.changelog.replica import Replica
 from nearkin_recommender.api.requests import read_time
-from nearkin_recommender.api.servicer import RecommenderServicer
-from nearkin_recommender.live.changes import Change
-from nearkin_recommender.live.mirror import Mirror
+from nearkin_recommender.data.histories import DAY
+from nearkin_recommender.live.changes import HIDE, RATE, UNRATE
+from nearkin_recommender.live.state import LiveState
+from nearkin_recommender.model import Model
 
 _MAX_REQUEST_ID_LENGTH = 64
 _MAX_HIDDEN_AT_ONCE = 10_000
+_MAX_AHEAD = DAY  # covers a wrong time zone; a later rating would outlast all that follow it
 
 
 class WriteServicer:
-    def __init__(self, reads: RecommenderServicer, mirror: Mirror, version: str) -> None:
-        self._reads, self._mirror, self._version = reads, mirror, version
+    def __init__(self, model: Model, version: str, state: LiveState, replica: Replica) -> None:
+        self._model, self._version, self._state, self._replica = model, version, state, replica
 
     def rate(self, request: pb.RateRequest) -> pb.RateResponse:
         user_id, item_id = _id("user", request.user_id), _id("item", request.item_id)
-        scale = self._reads.scale
+        scale = self._model.scale
         if scale.is_rated and not request.HasField("rating"):
             raise InvalidInput(
                 f"give a rating from {scale.low:g} to {scale.high:g}", reason="MISSING_VALUE"
             )
         value = scale.checked(request.rating if request.HasField("rating") else 1.0)
-        written = self._write(
-            request, [Change(user_id, item_id, value, read_time(request, "time"))]
-        )
-        return pb.RateResponse(item_known=self._reads.knows_item(item_id), **written)
+        if not request.HasField("time"):
+            when = self._now(user_id, item_id)
+        elif (when := read_time(request, "time")) > time.time() + _MAX_AHEAD:
+            raise InvalidInput("a rating's time may lie at most a day ahead", reason="OUT_OF_RANGE")
+        revision, _ = self._write(request, [Change(RATE, user_id, item_id, value, when)])
+        known = item_id in self._model.catalog.ids.numbers
+        return pb.RateResponse(item_known=known, revision=revision, model_version=self._version)
 
     def unrate(self, request: pb.UnrateRequest) -> pb.UnrateResponse:
-        change = Change(_id("user", request.user_id), _id("item", request.item_id))
-        return pb.UnrateResponse(**self._write(request, [change]))
+        user_id, item_id = _id("user", request.user_id), _id("item", request.item_id)
+        change = Change(UNRATE, user_id, item_id, time=self._now(user_id, item_id))
+        revision, _ = self._write(request, [change])
+        return pb.UnrateResponse(revision=revision, model_version=self._version)
 
     def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
-        return pb.ForgetResponse(**self._write(request, [Change(_id("user", request.user_id), "")]))
+        user_id = _id("user", request.user_id)
+        self._replica.refresh()  # to find what other servers took just now
+        count = len(self._state.ratings(user_id).items)
+        found = len(self._state.events(user_id).items) > 0
+        revision, retry = self._write(request, [Change(ERASE, user_id, time=self._now(user_id))])
+        return pb.ForgetResponse(
+            found=found or retry, rating_count=count, revision=revision, model_version=self._version
+        )
 
     def set_hidden(self, request: pb.SetHiddenRequest) -> pb.SetHiddenResponse:
         limits.check_range("the number of items", len(request.item_ids), 1, _MAX_HIDDEN_AT_ONCE)
         if not request.HasField("hidden"):
             raise InvalidInput("say whether the items are hidden", reason="MISSING_VALUE")
         changes = [
-            Change("", _id("item", item_id), float(request.hidden))
+            Change(HIDE, "", _id("item", item_id), float(request.hidden), int(time.time()))
             for item_id in dict.fromkeys(request.item_ids)
         ]
-        return pb.SetHiddenResponse(**self._write(request, changes))
+        revision, _ = self._write(request, changes)
+        return pb.SetHiddenResponse(revision=revision, model_version=self._version)
 
-    def _write(self, request: Any, changes: list[Change]) -> dict[str, Any]:
-        """The fields that every write's reply has."""
+    def _now(self, user_id: str, item_id: str | None = None) -> int:
+        """The time of a change that must act on all that is known, whatever the clocks said."""
+        return max(int(time.time()), self._state.last_time(user_id, item_id))
+
+    def _write(self, request: Any, changes: list[Change]) -> tuple[int, bool]:
         limits.check_range(
             "the request id's length", len(request.request_id), 0, _MAX_REQUEST_ID_LENGTH
         )
         digest = ""
         if request.request_id:  # of the whole request, so that a reused id loses no other write
-            content = request.DESCRIPTOR.name.encode() + request.SerializeToString(
-                deterministic=True
-            )
-            digest = hashlib.sha256(content).hexdigest()
-        return {"revision": self._mirror.write(changes, digest), "model_version": self._version}
+            content = request.SerializeToString(deterministic=True)
+            digest = hashlib.sha256(request.DESCRIPTOR.name.encode() + content).hexdigest()
+        return self._replica.write(changes, digest)
 
 
 def _id(what: str, text: str) -> str:

@@ -55,14 +55,13 @@ def evaluate(
 ) -> None:
     """Measure a recommender on held-out ratings, beside popularity and the textbook method."""
     from nearkin_common.reports import check_report_path
-    from nearkin_recommender.data.dataset import Dataset
+    from nearkin_recommender.data.readers.survey import read_dataset
     from nearkin_recommender.evaluation import summary
     from nearkin_recommender.evaluation.report import notes, tables, write
-    from nearkin_recommender.training import train as training
 
     if report:
         check_report_path(report)
-    evaluation = summary.evaluate(Dataset.of(training.read(data, options)), options)
+    evaluation = summary.evaluate(read_dataset(data, options), options)
     if as_json:
         print_json(asdict(evaluation))
     else:

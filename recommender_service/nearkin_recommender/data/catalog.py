@@ -2,10 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,14 +15,30 @@ from nearkin_common.registry import Part
 from nearkin_recommender.data.vocabulary import Vocabulary
 
 
+class Item(NamedTuple):
+    title: str = ""
+    genres: tuple[str, ...] = ()
+    listed: bool = False  # by an items file, which keeps it in the catalog without ratings
+
+
 @dataclass(frozen=True)
 class Catalog:
     """Items by number. In a model, the most rated come first."""
 
     ids: Vocabulary
-    titles: Sequence[str]  # empty where unknown
+    titles: list[str]  # empty where unknown
     genres: Sequence[tuple[str, ...]]
-    counts: Longs = field(default_factory=lambda: np.empty(0, np.int64))  # a model's ratings
+    listed: Flags
+    counts: Longs  # of ratings, once a model is fitted
+
+    @classmethod
+    def of(cls, ids: Sequence[str], items: Mapping[str, Item], counts: Longs | None = None) -> Self:
+        titles, genres, flags = zip(*(items.get(item_id, Item()) for item_id in ids), strict=True)
+        counts = np.zeros(len(ids), np.int64) if counts is None else counts
+        return cls(Vocabulary(ids), [*titles], genres, np.array(flags), counts)
+
+    def items(self) -> dict[str, Item]:
+        return dict(zip(self.ids, map(Item, self.titles, self.genres, self.listed), strict=True))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -32,24 +48,15 @@ class Catalog:
             raise NotFound(f"the model has no item {quoted(item_id)}", reason="UNKNOWN_ITEM")
         return self.ids.numbers[item_id]
 
-    def reordered(self, order: Ints, counts: Longs) -> Self:
-        items = order.tolist()
-        return type(self)(
-            Vocabulary(self.ids[item] for item in items),
-            [self.titles[item] for item in items],
-            [self.genres[item] for item in items],
-            counts,
-        )
-
     def stored(self) -> dict[str, Any]:
-        genres = [json.dumps(genres) for genres in self.genres]
-        return {"ids": self.ids, "titles": [*self.titles], "genres": genres, "counts": self.counts}
+        texts = {"ids": self.ids, "titles": self.titles, "genres": [*map(json.dumps, self.genres)]}
+        return {**texts, "listed": self.listed, "counts": self.counts}
 
     @classmethod
     def load(cls, part: Part) -> Self:
         parsed = {text: tuple(json.loads(text)) for text in set(part["genres"])}
         genres = [parsed[text] for text in part["genres"]]
-        return cls(Vocabulary(part["ids"]), part["titles"], genres, part["counts"])
+        return cls(Vocabulary(part["ids"]), part["titles"], genres, part["listed"], part["counts"])
 
     def in_genres(self, genres: Iterable[str]) -> Flags:
         """For each item, whether it has one of `genres`."""

@@ -1,45 +1,100 @@
 """The one form of data that training and evaluation take."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from nearkin.errors import InvalidInput
 from nearkin.recommender.options import Feedback
 from nearkin_common.arrays import Ints, Longs
-from nearkin_recommender.data.catalog import Catalog
-from nearkin_recommender.data.histories import Histories
-from nearkin_recommender.data.ratings import Ratings
+from nearkin_recommender.data.catalog import Catalog, Item
+from nearkin_recommender.data.events import Events
+from nearkin_recommender.data.histories import NO_TIME, Histories
+from nearkin_recommender.data.scale import Scale
 from nearkin_recommender.data.vocabulary import Vocabulary
 from nearkin_recommender.linalg.blocks import Blocks, LocalBlocks
+
+NO_RATINGS_LEFT = "NO_RATINGS_LEFT"
+
+
+class Description(NamedTuple):
+    """What is known of a source apart from its rows."""
+
+    source: str  # the name of the file or data set, without its folder
+    feedback: Feedback
+    oldest: int  # the time of its first row; NO_TIME if it has no times
+    ends: tuple[float, float] | None  # of the scale that its ratings are on
+    items: Mapping[str, Item]
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """The users of the blocks, one after another, are `user_ids`."""
-
-    source: str
-    feedback: Feedback
-    user_ids: Vocabulary
+    description: Description
+    user_ids: Vocabulary  # those of the blocks, one after another
     catalog: Catalog
-    timed: bool
-    blocks: Blocks[Histories]
+    other_item_ids: list[str]  # in events but in no history, numbered after the catalog's
+    events: Blocks[Events]
 
     @classmethod
-    def of(cls, ratings: Ratings) -> Self:
-        histories = Histories.of_rows(
-            ratings.users, ratings.items, ratings.values, ratings.times, len(ratings.user_ids)
+    def of(
+        cls,
+        description: Description,
+        user_ids: Iterable[str],
+        item_ids: Vocabulary,
+        events: Blocks[Events],
+    ) -> Self:
+        """The catalog gets those of `item_ids` that are in a history or an items file."""
+
+        def uses(block: Events) -> tuple[Longs, Longs]:
+            rated = block.histories(feedback).items
+            return np.bincount(rated, minlength=size), np.bincount(block.items, minlength=size)
+
+        size, feedback, user_ids = len(item_ids), description.feedback, Vocabulary(user_ids)
+        if not user_ids:
+            raise no_ratings_left(description.source)
+        ratings, mentions = events.sum(uses)
+        if not ratings.any():
+            raise no_ratings_left(description.source)
+        listed = item_ids.mask(
+            item_id for item_id, item in description.items.items() if item.listed
         )
-        return cls(
-            source=ratings.source,
-            feedback=ratings.feedback,
-            user_ids=Vocabulary(ratings.user_ids),
-            catalog=Catalog(
-                Vocabulary(ratings.item_ids), ratings.titles, [*map(tuple, ratings.genres)]
-            ),
-            timed=ratings.times is not None,
-            blocks=LocalBlocks([histories]),
+        known = (ratings > 0) | listed
+        catalog_ids, others = (
+            [item_ids[item] for item in np.flatnonzero(chosen).tolist()]
+            for chosen in (known, ~known & (mentions > 0))
         )
+        if len(catalog_ids) < size:
+            new_numbers = Vocabulary(catalog_ids + others).encode(item_ids)
+            events = events.map(lambda block: block.renumbered(new_numbers))
+        catalog = Catalog.of(catalog_ids, description.items)
+        return cls(description, user_ids, catalog, others, events)
+
+    def scale(self, liked: float | None) -> Scale:
+        _, feedback, _, ends, _ = self.description
+        return Scale.fit(self.blocks, feedback, liked, ends)
+
+    @property
+    def timed(self) -> bool:
+        return self.description.oldest != NO_TIME
+
+    @cached_property
+    def blocks(self) -> Blocks[Histories]:
+        _, feedback, oldest, *_ = self.description
+        return self.events.map(partial(Events.histories, feedback=feedback, oldest=oldest))
+
+    def with_histories(self, histories: Histories) -> Self:
+        """The same users and items, with other ratings."""
+        events = LocalBlocks([Events.of_histories(histories)])
+        return replace(self, description=self.description._replace(ends=None), events=events)
+
+
+def no_ratings_left(source: str) -> InvalidInput:
+    return InvalidInput(
+        f"no rating of {source} is left after the live changes", reason=NO_RATINGS_LEFT
+    )
 
 
 def by_popularity(blocks: Blocks[Histories], size: int) -> tuple[Blocks[Histories], Ints, Longs]:

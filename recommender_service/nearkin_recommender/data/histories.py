@@ -1,13 +1,12 @@
 """Users' ratings, grouped by user and in the order they were given."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin_common.arrays import Doubles, Flags, Floats, Ints, Longs, frozen, starts_of
-from nearkin_common.registry import Part
 from nearkin_recommender.linalg.csr import CSR
 
 HOUR = 3600
@@ -35,23 +34,6 @@ class Histories(NamedTuple):
     @classmethod
     def of_one(cls, items: Ints | Sequence[int], values: ArrayLike, times: ArrayLike) -> Self:
         return cls.of([0, len(items)], items, values, times)
-
-    @classmethod
-    def of_rows(
-        cls, users: Ints, items: Ints, values: Floats, times: Longs | None, user_count: int
-    ) -> Self:
-        """Group rows by user, and sort each user's by time and then by item."""
-        order = np.argsort(users.astype(np.int64) << 32 | items, kind="stable")
-        if times is None:
-            times = np.full(len(users), NO_TIME)
-        elif len(times):
-            ticks = times - times.min()
-            if (int(ticks.max()) + 1) * user_count >= 2**63:
-                ticks = np.unique(ticks, return_inverse=True)[1]
-            ticks += users * (ticks.max() + 1)
-            order = order[np.argsort(ticks[order], kind="stable")]
-        starts = starts_of(np.bincount(users, minlength=user_count))
-        return cls.of(starts, items[order], values[order], times[order])
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
@@ -104,11 +86,3 @@ class Histories(NamedTuple):
     def item_sums(self, weights: ArrayLike, size: int) -> Doubles:
         """For each of at least `size` items, the sum of the `weights` of its ratings."""
         return np.bincount(self.items, weights, size).astype(np.float64)
-
-    def stored(self) -> dict[str, Any]:
-        starts, items, values, times = self
-        return {"starts": starts, "items": items, "values": values, "times": times}
-
-    @classmethod
-    def load(cls, part: Part) -> Self:
-        return cls(part["starts"], part["items"], part["values"], part["times"])

@@ -39,11 +39,21 @@ class Scale:
     spread: float  # the standard deviation; never 0
 
     @classmethod
-    def fit(cls, blocks: Blocks[Histories], feedback: Feedback, liked: float | None) -> Self:
-        """`liked` is by default 4 of 5 stars, or the like; and any count or click."""
+    def fit(
+        cls,
+        blocks: Blocks[Histories],
+        feedback: Feedback,
+        liked: float | None,
+        known_ends: tuple[float, float] | None = None,
+    ) -> Self:
+        """`liked` is by default 4 of 5 stars, or the like; and any count or click.
+
+        With `known_ends`, the scale stays as wide where its few extreme ratings have been removed.
+        """
         count, total, ends = blocks.sum(_summary)
         mean = total / count
         squares = blocks.sum(lambda block: float(np.square(block.values - np.float64(mean)).sum()))
+        ends += known_ends or ()
         low, high = as_written(min(ends)), as_written(max(ends))
         if feedback == "ratings":
             low, high = likely_ends(low, high, count)

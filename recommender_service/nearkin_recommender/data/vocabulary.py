@@ -17,10 +17,10 @@ class Vocabulary(list[str]):
     """Ids by number, each once. It must not be changed."""
 
     @classmethod
-    def ordered(cls, ids: Iterable[str]) -> Self:
-        """Each of `ids` once: by value if all are whole numbers, and otherwise as text."""
+    def ordered(cls, ids: Iterable[str], by_value: bool | None = None) -> Self:
+        """Each of `ids` once: `by_value` or as text. By default, by value if all are numbers."""
         found = sorted(dict.fromkeys(ids))
-        if are_whole_numbers(found):
+        if are_whole_numbers(found) if by_value is None else by_value:
             found.sort(key=int)  # stable, so 007 stays before 7
         return cls(found)
 

@@ -1,6 +1,8 @@
 """Training on a Dask cluster. It moves data and functions about, and holds no mathematics.
 
-    parts -> ranges -> dataset -> blocks, for `fit`; all through cluster, which uses shipping
+    parts -> ranges -> dataset -> blocks
+
+`cluster` runs each step, and `shipping` packs what travels.
 
 Only `--scheduler` imports this package.
 """

@@ -7,22 +7,18 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from nearkin.errors import NotFound
 from nearkin.recommender.options import FitOptions
-from nearkin_recommender.data.readers.assemble import Rows
+from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers.parts import Part, Survey, read_part
 from nearkin_recommender.data.readers.roles import Roles
 from nearkin_recommender.distributed.cluster import Cluster, Held
 from nearkin_recommender.distributed.ranges import Sample
 from nearkin_recommender.distributed.shipping import Packed
 
-_NO_ROWS = Rows([], [], np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32), None)
-
 
 class ReadPart(NamedTuple):
-    rows: Packed[Rows]
+    rows: Packed[Interactions]
     survey: Survey | None
     sample: Sample
 
@@ -47,6 +43,12 @@ class HeldParts:
             self.samples.append(sample)
             yield survey
 
+    def add(self, rows: Interactions) -> None:
+        """Hold rows from here as one more part."""
+        part = ReadPart(Packed.of(rows), None, Sample.of(rows))
+        self.held.append(self.cluster.call(0, self.cluster.ship(partial(ReadPart._make, part))))
+        self.samples.append(part.sample)
+
     def _start(self, place: int, part: Part, roles: Roles | None) -> Held:
         """A worker reads a file. A DataFrame, a pipe or a file in an archive is only here."""
         if isinstance(part.data, Path) and part.data.is_file():
@@ -70,5 +72,5 @@ def _read_file(
 
 
 def _read(part: Part, options: FitOptions, roles: Roles | None) -> ReadPart:
-    rows, survey = read_part(part, options, roles) or (_NO_ROWS, None)
+    rows, survey = read_part(part, options, roles) or (Interactions.of_records([], [], []), None)
     return ReadPart(Packed.of(rows), survey, Sample.of(rows))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin_recommender.data.readers.assemble import Rows, are_whole_numbers
+from nearkin_recommender.data.interactions import Interactions
+from nearkin_recommender.data.vocabulary import are_whole_numbers
 
 _SAMPLED_ROWS = 2_000  # of each part
 
@@ -19,7 +19,7 @@ class Sample(NamedTuple):
     are_numbers: bool  # whether all ids of the part are, sampled or not
 
     @classmethod
-    def of(cls, rows: Rows) -> Self:
+    def of(cls, rows: Interactions) -> Self:
         users = rows.users[:: len(rows.users) // _SAMPLED_ROWS + 1].tolist()
         user_ids = [rows.user_ids[user] for user in users]
         return cls(user_ids, len(rows.users), are_whole_numbers(rows.user_ids))
@@ -27,14 +27,15 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranges:
-    """The ids are in the order of `in_order`, given whether all of them are whole numbers."""
+    """The ids are in the order of `Vocabulary.ordered`."""
 
     by_value: bool
     starts: Sequence[tuple[int, str]] = ()  # the keys at which the second and later ranges start
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], count: int, by_value: bool) -> Self:
+    def of(cls, samples: Sequence[Sample], count: int) -> Self:
         """At most `count` ranges."""
+        by_value = all(sample.are_numbers for sample in samples)
         key = cls(by_value).key
         weighed = sorted(
             (key(user_id), sample.rows / len(sample.user_ids))
@@ -49,26 +50,14 @@ class Ranges:
         return len(self.starts) + 1
 
     def key(self, user_id: str) -> tuple[int, str]:
-        return int(user_id) if self.by_value and are_whole_numbers([user_id]) else 0, user_id
+        return int(user_id) if self.by_value else 0, user_id
 
     def place(self, user_id: str) -> int:
         return bisect_right(self.starts, self.key(user_id))
 
-    def cut(self, rows: Rows) -> list[Rows]:
+    def cut(self, rows: Interactions) -> list[Interactions]:
         """The rows of each range, in the order they had, with only the ids that they use."""
         places = np.fromiter(map(self.place, rows.user_ids), np.int32)[rows.users]
         ends = np.cumsum(np.bincount(places, minlength=len(self)))
-        pieces = []
-        for own in np.split(np.argsort(places, kind="stable"), ends[:-1]):
-            user_ids, users = _used(rows.user_ids, rows.users[own])
-            item_ids, items = _used(rows.item_ids, rows.items[own])
-            times = None if rows.times is None else rows.times[own]
-            pieces.append(Rows(user_ids, item_ids, users, items, rows.values[own], times))
-        return pieces
-
-
-def _used(ids: Sequence[str], codes: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
-    used = np.zeros(len(ids), bool)
-    used[codes] = True
-    numbers = np.cumsum(used, dtype=np.int32) - 1
-    return [ids[code] for code in np.flatnonzero(used).tolist()], numbers[codes]
+        pieces = np.split(np.argsort(places, kind="stable"), ends[:-1])
+        return [rows.take(own).trimmed() for own in pieces]

@@ -1,7 +1,6 @@
 """The evaluation protocol: cut the data, train as `train` would, and ask the code that serves."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,8 @@ from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Doubles, Ints
 from nearkin_recommender.data.dataset import Dataset
 from nearkin_recommender.data.histories import Histories
-from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.model import Model
-from nearkin_recommender.pipeline.fallback import most_popular
+from nearkin_recommender.pipeline.fallback import popular_lists
 from nearkin_recommender.pipeline.predict import predict
 from nearkin_recommender.pipeline.query import Query
 from nearkin_recommender.pipeline.recommender import Recommender
@@ -50,7 +48,7 @@ def named_splits(dataset: Dataset) -> Iterator[tuple[str, Split]]:
 
 def fit_on(dataset: Dataset, split: Split, options: FitOptions) -> Model:
     """The model that `train` would make of the training part, choice of settings included."""
-    return fit(replace(dataset, blocks=LocalBlocks([split.train])), options)
+    return fit(dataset.with_histories(split.train), options)
 
 
 def compare(
@@ -88,7 +86,8 @@ def compare(
         ties = counts / (counts.max() + 1)
         popularities[RECENT_POPULARITY] = np.bincount(recent, minlength=size) + ties
     for name, popularity in popularities.items():
-        outcomes[name] = outcome(_popular_lists(popularity, train, evaluator))
+        scores, histories = popularity.astype(np.float32), train.only_users(evaluator.users)
+        outcomes[name] = outcome(popular_lists(scores, histories, TOP))
     return outcomes, model
 
 
@@ -98,17 +97,8 @@ def served_lists(recommender: Recommender, evaluator: Evaluator) -> Ints:
     for row, (user, at) in enumerate(
         zip(evaluator.users.tolist(), evaluator.times.tolist(), strict=True)
     ):
-        (picks,) = recommender.recommend([recommender.model.user_ids[user]], Query(TOP, at))
+        (picks,) = recommender.recommend([recommender.model.users.ids[user]], Query(TOP, at))
         lists[row, : len(picks.items)] = picks.items
-    return lists
-
-
-def _popular_lists(popularity: Doubles, train: Histories, evaluator: Evaluator) -> Ints:
-    lists = np.full((len(evaluator.users), TOP), -1, np.int32)
-    scores, everything = popularity.astype(np.float32), np.ones(len(popularity), np.bool_)
-    for row, user in enumerate(evaluator.users.tolist()):
-        items, _ = most_popular(scores, everything, train.user(user).items, TOP)
-        lists[row, : len(items)] = items
     return lists
 
 
@@ -117,7 +107,7 @@ def rating_errors(recommender: Recommender, truth: Histories, times: np.ndarray)
     users = np.flatnonzero(truth.lengths)
     sums = np.empty((len(users), 3))
     for row, user in enumerate(users.tolist()):
-        user_id, at, rated = recommender.model.user_ids[user], int(times[user]), truth.user(user)
+        user_id, at, rated = recommender.model.users.ids[user], int(times[user]), truth.user(user)
         context = recommender.context(user_id, Query(0, at))
         errors = predict(recommender.model, context, rated.items.tolist())[0] - rated.values
         sums[row] = len(errors), np.square(errors).sum(), np.abs(errors).sum()
@@ -126,6 +116,7 @@ def rating_errors(recommender: Recommender, truth: Histories, times: np.ndarray)
 
 def training_mse(model: Model) -> float:
     """The textbook's figure: the mean squared error on the very ratings that it was trained on."""
-    times = np.full(model.histories.user_count, LATER)
-    count, squares, _ = rating_errors(Recommender(model), model.histories, times).sum(axis=0)
+    histories = model.users.events.histories(model.scale.feedback)
+    times = np.full(histories.user_count, LATER)
+    count, squares, _ = rating_errors(Recommender(model), histories, times).sum(axis=0)
     return float(squares / count)

@@ -13,7 +13,6 @@ from nearkin.progress import progress
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Doubles, Longs
 from nearkin_recommender.data.dataset import Dataset
-from nearkin_recommender.data.scale import Scale
 from nearkin_recommender.evaluation.protocol import Outcome, compare, named_splits, training_mse
 from nearkin_recommender.training.fit import fit
 from nearkin_recommender.training.holdout import Evaluator
@@ -60,7 +59,7 @@ class Evaluation:
 
 
 def evaluate(dataset: Dataset, options: FitOptions) -> Evaluation:
-    scale = Scale.fit(dataset.blocks, dataset.feedback, options.liked)
+    scale = dataset.scale(options.liked)
     outcomes, settings, names = defaultdict(list), defaultdict(list), []
     with progress("Evaluating", 5 if dataset.timed else 1) as advance:
         for name, split in named_splits(dataset):
@@ -75,12 +74,12 @@ def evaluate(dataset: Dataset, options: FitOptions) -> Evaluation:
     textbook = options.method == "cosine" and scale.is_rated
     if not outcomes and not textbook:
         raise InvalidInput(
-            f"{dataset.source} is too small to evaluate: it needs users with five or more ratings, "
-            "and a liked one among those held out",
+            f"{dataset.description.source} is too small to evaluate: it needs users with five or "
+            "more ratings, and a liked one among those held out",
             reason="TOO_FEW_RATINGS",
         )
     return Evaluation(
-        source=dataset.source,
+        source=dataset.description.source,
         method=str(options.method),
         splits={name: _pooled(outcomes[name], settings[name]) for name in outcomes},
         skipped=[name for name in dict.fromkeys(names) if name not in outcomes],

@@ -1,1 +1,1 @@
-"""Ratings that arrive while the server runs."""
+"""Changes that arrive while the server runs: `state` serves them, and `merging` trains on them."""

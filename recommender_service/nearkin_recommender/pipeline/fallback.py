@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearkin_common.arrays import Flags, Floats, Ints, frozen
+from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.linalg.topk import top_k
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline.diversify import candidate_count
@@ -14,11 +15,23 @@ def fall_back(model: Model, context: Context, picks: Picks) -> Picks:
         return picks
     query, allowed, history, _ = context
     seen = history.items[: 0 if query.allow_seen else None]
-    items, scores = most_popular(model.popularity.scores, allowed, seen, candidate_count(query))
+    items, scores = _most_popular(model.popularity.scores, allowed, seen, candidate_count(query))
     return Picks(items.tolist(), scores.tolist(), [False] * len(items))
 
 
-def most_popular(popularity: Floats, allowed: Flags, seen: Ints, n: int) -> tuple[Ints, Floats]:
+def popular_lists(popularity: Floats, histories: Histories, n: int) -> Ints:
+    """[users, n]: each user's most popular unseen items, filled up with -1."""
+    lists, everything = (
+        np.full((histories.user_count, n), -1, np.int32),
+        np.ones(len(popularity), np.bool_),
+    )
+    for user in range(histories.user_count):
+        items, _ = _most_popular(popularity, everything, histories.user(user).items, n)
+        lists[user, : len(items)] = items
+    return lists
+
+
+def _most_popular(popularity: Floats, allowed: Flags, seen: Ints, n: int) -> tuple[Ints, Floats]:
     scores = np.where(allowed, popularity, np.float32(-np.inf))
     scores[seen] = -np.inf
     return top_k(scores, frozen(np.arange(len(scores), dtype=np.int32), np.int32), n, -np.inf)

@@ -24,7 +24,7 @@ def predict(
     query, _, history, trained = context
     targets = np.array(items, np.int32)
     if model.predictor:
-        return model.predictor.predict(history, trained, targets, query.at, explain)
+        return model.predictor.predict(history, trained(), targets, query.at, explain)
     (textbook,) = model.scorers  # it takes its scores for ratings
     scores = textbook.score(history, targets).astype(np.float64)
     return scores, textbook.explain(history, targets) if explain else None

@@ -1,6 +1,6 @@
 """What goes into the pipeline, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from nearkin_common.arrays import Flags
@@ -42,7 +42,7 @@ class Context(NamedTuple):
     query: Query
     allowed: Flags  # for each item
     history: Histories
-    trained: Histories  # what training had of this user
+    trained: Callable[[], Histories]  # gives what training had of this user
 
 
 class Reason(NamedTuple):

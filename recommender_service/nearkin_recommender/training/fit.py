@@ -3,12 +3,16 @@
 from dataclasses import asdict
 from functools import partial
 
+import numpy as np
+
 from nearkin.progress import progress
 from nearkin.recommender.options import FitOptions
-from nearkin_common.arrays import starts_of
+from nearkin_common.arrays import Ints, starts_of
+from nearkin_recommender.data.catalog import Catalog
 from nearkin_recommender.data.dataset import Dataset, by_popularity
-from nearkin_recommender.data.histories import Histories
-from nearkin_recommender.data.scale import Scale
+from nearkin_recommender.data.events import Events
+from nearkin_recommender.data.users import Users
+from nearkin_recommender.live.changes import Included
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline.precomputed import precompute
 from nearkin_recommender.pipeline.retrieve import Lists, Retriever
@@ -20,8 +24,8 @@ from nearkin_recommender.training.tuning import tune
 _NEED_TIMES = {"visit_share", "return_share", "half_life", "trend"}
 
 
-def fit(dataset: Dataset, options: FitOptions) -> Model:
-    scale = Scale.fit(dataset.blocks, dataset.feedback, options.liked)
+def fit(dataset: Dataset, options: FitOptions, included: Included | None = None) -> Model:
+    scale = dataset.scale(options.liked)
     blocks, order, counts = by_popularity(dataset.blocks, len(dataset.catalog))
     training_set = partial(TrainingSet, blocks, counts, scale, dataset.timed)
     is_blend = options.method == "blend"
@@ -39,19 +43,20 @@ def fit(dataset: Dataset, options: FitOptions) -> Model:
     predictor = RatingPredictor.fit(data, settings) if is_blend and scale.is_rated else None
     with progress("Ranking for every user"):
         top_n = Lists(*blocks.map(partial(precompute, retriever)).joined())
-    lengths, *columns = blocks.map(lambda block: (block.lengths, *block[1:])).joined()
 
     parameters = {"method": options.method, "neighbors": settings.neighbors or "all"}
     if is_blend:
         idle = (set() if data.timed else _NEED_TIMES) | (set() if predictor else {"agreement"})
         parameters |= {name: value for name, value in asdict(settings).items() if name not in idle}
     return Model(
-        source=dataset.source,
+        source=dataset.description.source,
         parameters=parameters,
         scale=scale,
-        catalog=dataset.catalog.reordered(order, counts),
-        user_ids=dataset.user_ids,
-        histories=Histories.of(starts_of(lengths), *columns),
+        catalog=Catalog.of(
+            [dataset.catalog.ids[i] for i in order], dataset.description.items, counts
+        ),
+        users=_users(dataset, order),
+        included=included or Included(),
         scorers=retriever.scorers,
         popularity=retriever.popularity,
         similar=similar,
@@ -59,3 +64,15 @@ def fit(dataset: Dataset, options: FitOptions) -> Model:
         predictor=predictor,
         evaluation=figures,
     )
+
+
+def _users(dataset: Dataset, order: Ints) -> Users:
+    """With the catalog's items numbered as in `order`."""
+    others = len(order) + np.arange(len(dataset.other_item_ids))
+    numbers = np.append(np.argsort(order), others).astype(np.int32)
+    sizes, *columns = dataset.events.map(
+        lambda block: (np.diff(block.starts), *block.renumbered(numbers)[1:])
+    ).joined()
+    (lengths,) = dataset.blocks.map(lambda block: (block.lengths,)).joined()
+    events, oldest = Events.of(starts_of(sizes), *columns), dataset.description.oldest
+    return Users(dataset.user_ids, events, lengths, dataset.other_item_ids, oldest)

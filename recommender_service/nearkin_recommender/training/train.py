@@ -4,13 +4,14 @@ from pathlib import Path
 
 from nearkin.extras import needing
 from nearkin.plugins import Data
-from nearkin.progress import note, progress
-from nearkin.recommender.options import FitOptions, RecommenderOptions
+from nearkin.recommender.options import RecommenderOptions
+from nearkin_common.changelog.record import read_record
 from nearkin_common.registry import ModelFolder, Version
 from nearkin_recommender.data.dataset import Dataset
-from nearkin_recommender.data.ratings import Ratings
-from nearkin_recommender.data.readers import load_ratings
-from nearkin_recommender.live import folding
+from nearkin_recommender.data.readers.survey import read_dataset
+from nearkin_recommender.live.changes import Included
+from nearkin_recommender.live.merging import LiveChanges, check_scale
+from nearkin_recommender.model import Model
 from nearkin_recommender.training.fit import fit
 
 
@@ -18,21 +19,36 @@ def train(data: Data, out: Path, options: RecommenderOptions) -> Version:
     """Fit a model to `data`, and make it the current version of the model folder `out`."""
     folder = ModelFolder(out, "recommender")
     folder.check_writable()
-    changes = folding.changes_to_fold(folder, options.store, options.live)
-    for text in folding.summary(changes):
-        note(text)
+    is_new = not folder.exists()
+    live = _live_changes(folder, options)
+    rows, forgotten, included = live or (None, None, Included())
+
+    def fitted(dataset: Dataset) -> Model:
+        check_scale(dataset)
+        return fit(dataset, options, included)
+
     if options.scheduler is None:
-        model = fit(Dataset.of(folding.fold_in(read(data, options), changes)), options)
+        model = fitted(read_dataset(data, options, rows, forgotten))
     else:
         with needing("dask"):
-            from nearkin_recommender.distributed.training import fit_on_cluster
-        model = fit_on_cluster(options.scheduler, data, options, changes)
-    return folder.publish(model.contents())
+            from nearkin_recommender.distributed.dataset import on_cluster
+        with on_cluster(options.scheduler, data, options, rows, forgotten) as dataset:
+            model = fitted(dataset)
+    version = folder.publish(model.contents())
+    if is_new:
+        _live_changes(folder, options)  # sets up the store, for servers that cannot write here
+    return version
 
 
-def read(data: Data, options: FitOptions) -> Ratings:
-    with progress("Reading"):
-        ratings, notes = load_ratings(data, options)
-    for text in notes:
-        note(text)
-    return ratings
+def _live_changes(folder: ModelFolder, options: RecommenderOptions) -> LiveChanges | None:
+    if not (options.store or read_record(folder)):
+        return None
+    from nearkin_common.changelog import location  # a first training needs no SQLAlchemy
+
+    if options.store and not folder.exists():
+        location.check_unused(options.store)
+        return None
+    with location.opened(folder, options.store) as log:
+        live = LiveChanges.read(log, options.live)
+    live.describe()
+    return live

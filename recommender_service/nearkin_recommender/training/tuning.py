@@ -17,6 +17,7 @@ from nearkin_common.arrays import Doubles
 from nearkin_recommender.data.dataset import by_popularity
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.pipeline.fallback import popular_lists
 from nearkin_recommender.pipeline.retrieve import Retriever
 from nearkin_recommender.scorers.base import Settings, TrainingSet
 from nearkin_recommender.scorers.popularity import Popularity
@@ -110,8 +111,11 @@ class _Trial:
             return np.empty(0)  # spares the fit
         if settings not in self._scores:
             retriever = Retriever.fit("blend", self._data, settings)
-            lists = retriever.unseen(self._histories, self._evaluator.times, TOP)
-            self._scores[settings] = self._evaluator.ndcg(lists.items)
+            lists = retriever.unseen(self._histories, self._evaluator.times, TOP).items
+            if len(empty := np.flatnonzero(lists[:, 0] < 0)):
+                histories = self._histories.only_users(empty)
+                lists[empty] = popular_lists(retriever.popularity.scores, histories, TOP)
+            self._scores[settings] = self._evaluator.ndcg(lists)
         return self._scores[settings]
 
     def fallback_ndcg(self, settings: Settings) -> Doubles:

@@ -10,10 +10,10 @@ from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
 from nearkin_common.tables import Table, read_table
 from nearkin_common.tables.files import File
+from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers import names
-from nearkin_recommender.data.readers.assemble import Rows
-from nearkin_recommender.data.readers.catalog import Catalog, catalog_within, with_titles
 from nearkin_recommender.data.readers.feedback import Spread
+from nearkin_recommender.data.readers.items import Items, items_within, with_titles
 from nearkin_recommender.data.readers.roles import Roles, check_folder_names, decide_roles
 from nearkin_recommender.data.readers.rows import Gaps, apply_roles
 
@@ -37,9 +37,9 @@ class Survey:
     notes: dict[str, str]  # what the reader decided, and the first part that it did so for
     gaps: Gaps
     spread: Spread | None
-    oldest: int
+    oldest: int | None
     item_ids: dict[str, None]
-    catalog: Catalog
+    items: Items
 
     def extend(self, later: Self) -> None:
         self.rows += later.rows
@@ -50,20 +50,22 @@ class Survey:
             self.gaps[lack] = before + count, first
         if self.spread and later.spread:
             self.spread += later.spread
-        self.oldest = min(self.oldest, later.oldest)
+        self.oldest = min({self.oldest, later.oldest} - {None}, default=None)  # type: ignore[type-var]
         self.item_ids |= later.item_ids
-        for item_id, item in later.catalog.items():
-            self.catalog.setdefault(item_id, item)
+        for item_id, item in later.items.items():
+            self.items.setdefault(item_id, item)
 
 
-def read_part(part: Part, options: FitOptions, roles: Roles | None) -> tuple[Rows, Survey] | None:
+def read_part(
+    part: Part, options: FitOptions, roles: Roles | None
+) -> tuple[Interactions, Survey] | None:
     """The rows of `part`, or None for an empty one in a folder. The first decides the `roles`."""
     table = _table(part, options)
     if table is None:
         return None
     roles = roles.within(table) if roles else _decide(table, part, options)
     rows, gaps, spread, oldest = apply_roles(table, roles)
-    catalog = catalog_within(table, roles)
+    items = items_within(table, roles)
     survey = Survey(
         roles,
         len(table),
@@ -72,7 +74,7 @@ def read_part(part: Part, options: FitOptions, roles: Roles | None) -> tuple[Row
         spread,
         oldest,
         dict.fromkeys(rows.item_ids),
-        catalog,
+        items,
     )
     del table
     pa.default_memory_pool().release_unused()

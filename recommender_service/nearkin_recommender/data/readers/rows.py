@@ -1,6 +1,5 @@
 """Takes ids, values and times out of a table whose columns' roles are known."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,21 +8,22 @@ from numpy.typing import NDArray
 from nearkin.errors import InvalidInput
 from nearkin.limits import MAX_ID_LENGTH
 from nearkin_common.tables.table import Table
-from nearkin_recommender.data.readers.assemble import Rows
+from nearkin_recommender.data.events import ROW
+from nearkin_recommender.data.histories import NO_TIME
+from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers.feedback import Spread, values_of
 from nearkin_recommender.data.readers.roles import Roles
 
 MAX_VALUE = 1e12  # sums of squares must fit in a float32
-UNDATED = np.iinfo(np.int64).max
 
 Gaps = dict[str, tuple[int, str]]  # for each lack, how many rows have it and where the first is
 
 
 class Taken(NamedTuple):
-    rows: Rows  # those that have a user, an item and a value; a missing time is UNDATED
+    rows: Interactions  # those that have a user, an item and a value
     gaps: Gaps
     spread: Spread | None
-    oldest: int
+    oldest: int | None  # the earliest time
 
 
 def apply_roles(table: Table, roles: Roles) -> Taken:
@@ -45,24 +45,16 @@ def apply_roles(table: Table, roles: Roles) -> Taken:
         note(gaps & keep, i, f"skipped for having no {role}")
         keep &= ~gaps
 
-    times = None
+    times, oldest = np.full(len(table), NO_TIME), None
     if roles.time is not None:
         seconds = table.times(roles.time)
         undated = np.isnan(seconds)
         note(undated & keep, roles.time, "with no time, taken as the oldest")
-        seconds[undated] = 0
-        times = seconds.astype(np.int64)
-        times[undated] = UNDATED
-    rows = Rows(user_ids, item_ids, users, items, values, times).take(keep)
-    return Taken(rows, found, spread, UNDATED if times is None else int(times.min()))
-
-
-def dated(rows: Rows, oldest: int) -> Rows:
-    """`rows` with the `oldest` time of all parts where they have none, if any part has one."""
-    if rows.times is None or oldest == UNDATED:
-        return replace(rows, times=None)
-    undated = rows.times == UNDATED
-    return replace(rows, times=np.where(undated, oldest, rows.times)) if undated.any() else rows
+        np.copyto(times, seconds, casting="unsafe", where=~undated)
+        oldest = None if undated.all() else int(np.nanmin(seconds))
+    kinds = np.full(len(table), ROW, np.uint8)
+    rows = Interactions(user_ids, item_ids, users, items, values, times, kinds).take(keep)
+    return Taken(rows, found, spread, oldest)
 
 
 def ids_of(table: Table, i: int) -> tuple[NDArray[np.int32], list[str]]:

@@ -1,19 +1,28 @@
 """Reads all the parts of a source, and decides what only all of them together can tell."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from nearkin.errors import InvalidInput
-from nearkin.progress import progress
-from nearkin.recommender.options import Feedback, FitOptions
+from nearkin.plugins import Data
+from nearkin.progress import note, progress
+from nearkin.recommender.options import FitOptions
 from nearkin_common.tables.files import File
-from nearkin_recommender.data.readers import named
-from nearkin_recommender.data.readers.catalog import Catalog, matching_catalog
+from nearkin_recommender.data.dataset import Dataset, Description
+from nearkin_recommender.data.events import Events
+from nearkin_recommender.data.histories import NO_TIME
+from nearkin_recommender.data.interactions import Forgotten, Interactions, Outline, grouped
 from nearkin_recommender.data.readers.feedback import decide_feedback
-from nearkin_recommender.data.readers.parts import Part, Survey
+from nearkin_recommender.data.readers.items import Items, matching_items
+from nearkin_recommender.data.readers.parts import Part, Survey, read_part
 from nearkin_recommender.data.readers.roles import Roles
+from nearkin_recommender.data.readers.sources import PACKAGED, Source, opened
+from nearkin_recommender.data.scale import likely_ends
+from nearkin_recommender.data.vocabulary import Vocabulary, are_whole_numbers
+from nearkin_recommender.linalg.blocks import Blocks, LocalBlocks
 
 _MAX_NOTES = 12  # on the parts' layout
 
@@ -21,52 +30,87 @@ _MAX_NOTES = 12  # on the parts' layout
 Reader = Callable[[Sequence[Part], Roles | None], Iterable[Survey | None]]
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str  # empty for a lone file, which has its own
-    parts: Sequence[Part]
-    items_file: File | None = None  # found beside the ratings
+Group = Callable[[Interactions], tuple[Outline, Events]]
 
 
 @dataclass(frozen=True)
 class Findings:
-    name: str
-    feedback: Feedback
-    oldest: int  # for `rows.dated`
-    catalog: Catalog
+    description: Description
+    item_ids: Vocabulary  # all that the parts, the items file and the live changes name
     on_layout: list[str]
     on_gaps: list[str]
     on_titles: list[str]
 
-    def notes(self, merges: Sequence[str], any_left: bool) -> list[str]:
-        """All that was decided, for printing; or an error if no rating is left."""
-        if not any_left:
+    def grouping(self, by_value: bool, forgotten: Forgotten | None) -> Group:
+        """The function that makes a block of all the rows of some users."""
+        feedback, ids = self.description.feedback, self.item_ids
+        return partial(
+            grouped, feedback=feedback, item_ids=ids, by_value=by_value, forgotten=forgotten
+        )
+
+    def dataset(self, outlines: Sequence[Outline], events: Blocks[Events]) -> Dataset:
+        """The data set of those blocks. The user is told all that was decided."""
+        source, feedback, *_ = self.description
+        dropped = {why: sum(each.dropped[why] for each in outlines) for why in outlines[0].dropped}
+        on_rows = [*self.on_gaps, *(f"{why}: {count:,}" for why, count in dropped.items() if count)]
+        if not any(outline.pairs_read for outline in outlines):
             raise InvalidInput(
-                f"{self.name} has no {self.feedback} to learn from: "
-                + "; ".join([*self.on_gaps, *merges]),
+                f"{source} has no {feedback} to learn from: {'; '.join(on_rows)}",
                 reason="EMPTY_TABLE",
             )
-        return [*self.on_layout, *self.on_gaps, *merges, *self.on_titles]
+        for text in [*self.on_layout, *on_rows, *self.on_titles]:
+            note(text)
+        user_ids = [user_id for outline in outlines for user_id in outline.user_ids]
+        return Dataset.of(self.description, user_ids, self.item_ids, events)
 
 
-def survey(source: Source, options: FitOptions, read: Reader) -> Findings:
+def read_dataset(
+    data: Data,
+    options: FitOptions,
+    live: Interactions | None = None,
+    forgotten: Forgotten | None = None,
+) -> Dataset:
+    """The ratings of `data` with the `live` ones, and without those of `forgotten` users."""
+    kept: list[Interactions] = []
+
+    def read(parts: Sequence[Part], roles: Roles | None) -> Iterator[Survey | None]:
+        for part in parts:
+            found = read_part(part, options, roles)
+            if found:
+                kept.append(found[0])
+            yield found[1] if found else None
+
+    with progress("Reading"):
+        with opened(data, options) as source:
+            findings = survey(source, options, read, live)
+        kept[:] = [Interactions.joined([*kept, live] if live else kept)]
+        group = findings.grouping(are_whole_numbers(kept[0].user_ids), forgotten)
+        outline, events = group(kept.pop())
+    return findings.dataset([outline], LocalBlocks([events]))
+
+
+def survey(
+    source: Source, options: FitOptions, read: Reader, live: Interactions | None
+) -> Findings:
     whole = _all_parts(source, read)
-    roles, parts = whole.roles, len(source.parts)
+    roles, parts, spread = whole.roles, len(source.parts), whole.spread
     table = source.name if parts > 1 else roles.source
-    feedback = decide_feedback(table, whole.spread, options.feedback)
-    layout = [f"{part}: {note}" for note, part in islice(whole.notes.items(), _MAX_NOTES)]
+    feedback = decide_feedback(table, spread, options.feedback)
+    layout = [f"{part}: {text}" for text, part in islice(whole.notes.items(), _MAX_NOTES)]
     if len(whole.notes) > _MAX_NOTES:
         layout.append(f"{table}: further notes of this kind: {len(whole.notes) - _MAX_NOTES:,}")
     if parts > 1:
         layout.insert(0, f"{table}: {whole.rows:,} rows in {parts:,} parts")
     layout.append(f"{table}: {roles.describe(feedback)}")
-    catalog, titles = _catalog(whole, source.items_file, options)
+    items, titles = _items(whole, source.items_file, options)
+    ends = None
+    if spread and feedback == "ratings":
+        ends = likely_ends(spread.low, spread.high, spread.count)
+    oldest = NO_TIME if whole.oldest is None else whole.oldest
     return Findings(
-        name=source.name or table,
-        feedback=feedback,
-        oldest=whole.oldest,
-        catalog=catalog,
-        on_layout=[] if source.name == named.PACKAGED else layout,
+        description=Description(source.name or table, feedback, oldest, ends, items),
+        item_ids=Vocabulary.ordered(chain(whole.item_ids, items, live.item_ids if live else ())),
+        on_layout=[] if source.name == PACKAGED else layout,
         on_gaps=[f"rows {lack}: {n:,}, first at {at}" for lack, (n, at) in whole.gaps.items()],
         on_titles=titles,
     )
@@ -87,13 +131,13 @@ def _all_parts(source: Source, read: Reader) -> Survey:
     return whole
 
 
-def _catalog(whole: Survey, beside: File | None, options: FitOptions) -> tuple[Catalog, list[str]]:
+def _items(whole: Survey, beside: File | None, options: FitOptions) -> tuple[Items, list[str]]:
     item_name = whole.roles.names[whole.roles.item]
     if options.items:
-        return matching_catalog(Path(options.items), item_name, whole.item_ids, options)
-    if beside and not any(item.title for item in whole.catalog.values()):
+        return matching_items(Path(options.items), item_name, whole.item_ids, options)
+    if beside and not any(item.title for item in whole.items.values()):
         try:
-            return matching_catalog(beside, item_name, whole.item_ids, options)
+            return matching_items(beside, item_name, whole.item_ids, options)
         except InvalidInput as error:
-            return whole.catalog, [f"no titles are taken from the file beside the ratings: {error}"]
-    return whole.catalog, []
+            return whole.items, [f"no titles are taken from the file beside the ratings: {error}"]
+    return whole.items, []

@@ -1,0 +1,62 @@
+"""Format 2: a log of every change, in place of the latest change to each thing."""
+
+import secrets
+import time
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+from nearkin_common.changelog.change import keyed_hash
+
+revision = "2"
+down_revision = "1"
+
+# Format 1 gave no time to forgetting or taking back, so they act on all that is older than now.
+_COPY = """
+INSERT INTO nearkin_log (kind, subject, item, value, time, revision)
+SELECT
+    CASE WHEN user_id = '' THEN 'hide' WHEN item_id = '' THEN 'erase'
+        WHEN value IS NULL THEN 'unrate' ELSE 'rate' END,
+    user_id, item_id, value,
+    CASE WHEN user_id = '' OR value IS NULL THEN :now ELSE time END,
+    row_number() OVER (ORDER BY revision, item_id)
+FROM nearkin_changes
+"""
+
+
+def upgrade() -> None:
+    for name in "store_id", "hash_key", "moved_to":
+        op.add_column("nearkin_owner", sa.Column(name, sa.Text))
+    row_id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+    op.create_table(
+        "nearkin_log",
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False, index=True),
+        sa.Column("item", sa.Text, nullable=False),
+        sa.Column("value", sa.Double),
+        sa.Column("time", sa.BigInteger, nullable=False),
+        sa.Column("revision", row_id, primary_key=True, autoincrement=False),
+    )
+    connection, key = op.get_bind(), secrets.token_bytes(32)
+    if connection.dialect.name == "postgresql":  # its statistics would keep samples of ids
+        op.execute("ALTER TABLE nearkin_log ALTER subject SET STATISTICS 0")
+        op.execute("ALTER TABLE nearkin_log ALTER item SET STATISTICS 0")
+
+    def run(statement: str, **values: object) -> Any:
+        return connection.execute(sa.text(statement), values)
+
+    copied = run(_COPY, now=int(time.time())).rowcount
+    op.drop_table("nearkin_changes")
+    for number, user_id in run(
+        "SELECT revision, subject FROM nearkin_log WHERE kind = 'erase'"
+    ).all():
+        hashed = keyed_hash(key, user_id)
+        run("UPDATE nearkin_log SET subject = :hashed WHERE revision = :n", hashed=hashed, n=number)
+    run("UPDATE nearkin_owner SET revision = :n WHERE revision < :n", n=copied)
+    run(
+        "UPDATE nearkin_owner SET store_id = :id, hash_key = :key",
+        id=uuid.uuid4().hex,
+        key=key.hex(),
+    )

@@ -1,0 +1,122 @@
+"""A worker's copy of the changes that its model version lacks, kept level with the log."""
+
+import ctypes
+import threading
+from collections.abc import Callable, Sequence
+
+from nearkin.errors import Unavailable
+from nearkin.logs import log as events
+from nearkin.transport.rpcs import BEHIND
+from nearkin_common.changelog import location
+from nearkin_common.changelog.change import ERASE, Change
+from nearkin_common.changelog.log import ChangeLog, Page, check_current
+from nearkin_common.registry import ModelFolder
+
+_POLL_SECONDS = 0.2
+_PATIENCE = 1.0  # seconds that a call waits for a write that it ought to see
+
+
+class Replica:
+    """Hands each change after `revision` to `apply`, in order.
+
+    Reads are answered from memory, so they go on while the store is down. Other servers' writes
+    come in by polling, or sooner for a caller who names a revision. The workers of one server share
+    `notifier`, the latest revision that any of them has committed.
+    """
+
+    def __init__(
+        self,
+        folder: ModelFolder,
+        log: ChangeLog,
+        revision: int,
+        apply: Callable[[Sequence[Change]], None],
+        notifier: ctypes.c_int64,
+    ) -> None:
+        self.revision = revision
+        self.failure: Unavailable | None = None  # of the last poll
+        self._folder, self._log, self._apply, self._notifier = folder, log, apply, notifier
+        self._applying = threading.Lock()
+        self._polled = threading.Condition()
+        self._polls_started = self._polls_ended = 0
+        self._wake = threading.Event()
+        self._slow = self._closed = False
+        check_current(log.database, log.owner, revision)
+        self._read_log()
+        if notifier.value > log.revision:  # it was of another store
+            notifier.value = log.revision
+        self._poller = threading.Thread(target=self._poll, name="store", daemon=True)
+        self._poller.start()
+
+    def write(self, changes: Sequence[Change], digest: str) -> tuple[int, bool]:
+        """Commit `changes`. Returns a revision that has them, and whether this was a retry."""
+        page, repeat = self._log.append(changes, digest)
+        self._take(page)
+        if page.end > self._notifier.value:  # a lost race delays other workers by one poll
+            self._notifier.value = page.end
+        if any(change.kind == ERASE for change in changes):
+            self._log.database.checkpoint()
+            location.remember(self._folder, self._log)
+        return page.end, repeat
+
+    def catch_up(self, revision: int) -> None:
+        """Wait, briefly, until this server's writes and those up to `revision` are applied."""
+        if revision > self.revision or self._notifier.value > self.revision:
+            self.refresh()
+            if revision > self.revision and (self.failure or self._slow or self._closed):
+                raise Unavailable(
+                    f"this server cannot reach the rating store {self._log.database}, and lacks "
+                    "your last write",
+                    reason=BEHIND,
+                )
+
+    def refresh(self) -> None:
+        """Poll now, unless the store is known to be down."""
+        with self._polled:
+            if not (self.failure or self._slow or self._closed):
+                poll = self._polls_started + 1
+                self._wake.set()
+                self._slow = not self._polled.wait_for(lambda: self._polls_ended >= poll, _PATIENCE)
+
+    @property
+    def is_superseded(self) -> bool:
+        """Whether the model has another store now, so that it should be loaded again."""
+        return bool(self.failure) and location.is_superseded(self._folder, self._log)
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        self._poller.join(_PATIENCE)
+
+    def _poll(self) -> None:
+        while not self._closed:
+            self._wake.wait(_POLL_SECONDS)
+            with self._polled:
+                asked = self._wake.is_set()
+                self._wake.clear()
+                self._polls_started += 1
+            failure = None
+            try:
+                self._read_log()
+                if not asked:
+                    self._log.database.checkpoint()  # a reader may have held up an erasure
+            except Unavailable as error:
+                failure = error
+            if failure and not (self.failure or self._closed):
+                events.error("answering without the rating store", extra={"cause": str(failure)})
+            elif self.failure and not failure:
+                events.info("the rating store is back")
+            with self._polled:
+                self.failure, self._slow = failure, False
+                self._polls_ended += 1
+                self._polled.notify_all()
+
+    def _read_log(self) -> None:
+        for page in self._log.since(self.revision):
+            self._take(page)
+
+    def _take(self, page: Page) -> None:
+        """Apply what is new in `page`, unless earlier changes are still missing."""
+        with self._applying:
+            if page.start <= self.revision < page.end:
+                self._apply([change for change in page.changes if change.revision > self.revision])
+                self.revision = page.end

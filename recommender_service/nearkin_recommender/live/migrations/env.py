@@ -1,8 +1,0 @@
-"""Alembic's entry point. `schema.migrate` hands it an open transaction."""
-
-from alembic import context
-
-from nearkin_recommender.live.schema import VERSION_TABLE
-
-context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
-context.run_migrations()

@@ -1,0 +1,152 @@
+"""Users and items as they stand now: a model version's, with the changes that it lacks."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from nearkin_common.arrays import Flags
+from nearkin_common.changelog.change import ERASE, Change, keyed_hash
+from nearkin_recommender.data.events import SET, Events
+from nearkin_recommender.data.histories import NO_TIME, Histories
+from nearkin_recommender.live.changes import EVENT_KINDS, HIDE, Included
+from nearkin_recommender.model import Model
+
+_EVENT = np.dtype([("item", "<i4"), ("value", "<f4"), ("time", "<i8"), ("kind", "u1")])
+_pack = struct.Struct("<ifqB").pack
+_NO_EVENTS = Events.of([0, 0], [], [], [], [])
+
+
+class LiveState:
+    """One thread at a time may `apply`, while any number read.
+
+    Each of its updates puts a new object in place and alters none, so readers need no lock.
+    """
+
+    def __init__(self, model: Model, store_id: str = "", key: bytes = b"") -> None:
+        self._model, self._stored, self._key = model, model.users, key
+        self._included = model.included if model.included.store_id == store_id else Included()
+        self.start = self._included.revision * self._included.merged  # the revision to go on from
+        self._events: dict[str, bytes] = {}  # by user id, as _EVENT records in the log's order
+        self._ids_by_hash: dict[str, str] = {}  # of those users
+        self._forgotten: set[str] = set()  # hashes of users whose stored events no longer count
+        self._other_item_ids: list[str] = []  # numbered after the catalog's
+        self._other_items: dict[str, int] = {}
+        for item_id in model.users.other_item_ids:
+            self._item(item_id)
+        self._hidden = set(self._included.hidden)
+        self.shown = self._shown()
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        added: defaultdict[str, list[bytes]] = defaultdict(list)
+        hiding: dict[str, bool] = {}
+        for kind, subject, item_id, value, time, revision in changes:
+            if kind in EVENT_KINDS:
+                if subject not in added and subject not in self._events:
+                    self._ids_by_hash[keyed_hash(self._key, subject)] = subject
+                added[subject].append(
+                    _pack(self._item(item_id), value or 0, time, EVENT_KINDS[kind])
+                )
+            elif kind == HIDE:
+                hiding[item_id] = bool(value)
+            elif kind == ERASE:
+                if revision > self._included.revision:
+                    self._forgotten.add(subject)
+                user_id = self._ids_by_hash.pop(subject, "")
+                added.pop(user_id, None)
+                self._events.pop(user_id, None)
+        for user_id, records in added.items():
+            self._events[user_id] = b"".join([self._events.get(user_id, b""), *records])
+        if hiding:
+            self._hidden = self._hidden.difference(hiding).union(filter(hiding.get, hiding))
+            self.shown = self._shown()
+
+    def unchanged(self, user_id: str) -> int | None:
+        """The user's number in the model, if the model has all there is to know of them."""
+        return None if user_id in self._events else self._number(user_id)
+
+    def events(self, user_id: str, just_rated: Mapping[int, float] = {}, at: int = 0) -> Events:
+        """The stored and live events by time; then `just_rated`, a second apart up to `at`."""
+        events = self._stored_events(user_id)
+        if live := self._events.get(user_id):
+            events = _extended(events, live)
+            order = np.argsort(events.times, kind="stable")
+            events = Events.of(events.starts, *(column[order] for column in events[1:]))
+        if just_rated:
+            timed = enumerate(just_rated.items(), start=at + 1 - len(just_rated))
+            sent = b"".join([_pack(item, value, time, SET) for time, (item, value) in timed])
+            events = _extended(events, sent)
+        return events
+
+    def ratings(self, user_id: str, just_rated: Mapping[int, float] = {}, at: int = 0) -> Histories:
+        """The user's ratings, also those of items that are not in the catalog."""
+        events = self.events(user_id, just_rated, at)
+        return events.histories(self._model.scale.feedback, self._stored.oldest)
+
+    def history(self, user_id: str, just_rated: Mapping[int, float], at: int) -> Histories:
+        """The ratings that answers rest on."""
+        ratings, size = self.ratings(user_id, just_rated, at), len(self._model.catalog)
+        return ratings.where(ratings.items < size) if self._other_item_ids else ratings
+
+    def trained(self, user_id: str) -> Histories:
+        """The ratings that training had, unless the user has been forgotten."""
+        return self._stored_events(user_id).histories(self._model.scale.feedback)
+
+    def last_time(self, user_id: str, item_id: str | None = None) -> int:
+        """That of the user's latest event, or of the latest with this item."""
+        _, items, _, times, _ = self.events(user_id)
+        if item_id is not None:
+            numbers = self._model.catalog.ids.numbers
+            times = times[items == numbers.get(item_id, self._other_items.get(item_id, -1))]
+        return int(times.max(initial=NO_TIME))
+
+    def item_id(self, item: int) -> str:
+        ids = self._model.catalog.ids
+        return ids[item] if item < len(ids) else self._other_item_ids[item - len(ids)]
+
+    def users_from(self, start: int) -> Iterator[tuple[int, str]]:
+        """The places and ids of the users with ratings: the model's, then those who came later."""
+        ids = self._stored.ids
+        for place in range(start, len(ids)):
+            if self._has_ratings(ids[place]):
+                yield place, ids[place]
+        newcomers = [user_id for user_id in list(self._events) if user_id not in ids.numbers]
+        for place in range(max(start, len(ids)), len(ids) + len(newcomers)):
+            if self._has_ratings(newcomers[place - len(ids)]):
+                yield place, newcomers[place - len(ids)]
+
+    def _shown(self) -> Flags | None:
+        """For each item of the catalog, whether it is not hidden; None where no item is."""
+        return ~self._model.catalog.ids.mask(self._hidden) if self._hidden else None
+
+    def _has_ratings(self, user_id: str) -> bool:
+        user = self.unchanged(user_id)
+        return bool(
+            len(self.ratings(user_id).items) if user is None else self._stored.lengths[user]
+        )
+
+    def _stored_events(self, user_id: str) -> Events:
+        user = self._number(user_id)
+        return _NO_EVENTS if user is None else self._stored.events.user(user)
+
+    def _number(self, user_id: str) -> int | None:
+        if self._forgotten and keyed_hash(self._key, user_id) in self._forgotten:
+            return None
+        return self._stored.ids.numbers.get(user_id)
+
+    def _item(self, item_id: str) -> int:
+        catalog = self._model.catalog
+        item = catalog.ids.numbers.get(item_id, self._other_items.get(item_id))
+        if item is None:
+            self._other_item_ids.append(item_id)
+            item = self._other_items[item_id] = len(catalog) + len(self._other_items)
+        return item
+
+
+def _extended(events: Events, records: bytes) -> Events:
+    """One user's `events`, and then those of `records`."""
+    more = np.frombuffer(records, _EVENT)
+    columns = zip(events[1:], ("item", "value", "time", "kind"), strict=True)
+    size = len(events.items) + len(more)
+    return Events.of([0, size], *(np.concatenate([own, more[name]]) for own, name in columns))

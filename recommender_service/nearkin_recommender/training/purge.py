@@ -1,0 +1,83 @@
+"""Leaves nothing of forgotten users in a model folder or its store."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.errors import DamagedModel, InvalidInput
+from nearkin.options import from_keywords
+from nearkin.recommender.options import FitOptions
+from nearkin_common.arrays import Flags
+from nearkin_common.changelog import location, schema
+from nearkin_common.changelog.change import ERASE, keyed_hash
+from nearkin_common.registry import ModelFolder
+from nearkin_recommender.data.dataset import NO_RATINGS_LEFT, Dataset, Description
+from nearkin_recommender.data.events import ROW
+from nearkin_recommender.data.histories import NO_TIME
+from nearkin_recommender.data.interactions import Interactions, grouped
+from nearkin_recommender.data.vocabulary import Vocabulary, are_whole_numbers
+from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.model import Model
+from nearkin_recommender.training.fit import fit
+
+
+class Purged(NamedTuple):
+    refitted: list[str]  # versions
+    removed: list[str]
+
+
+def purge(folder: ModelFolder, store: str | None) -> Purged:
+    """Fit each version that holds a forgotten user again, from its own events without theirs.
+
+    So their share in the item tables goes too, and the training files are not needed. A version
+    that is damaged, or would be empty, is removed.
+    """
+    purged = Purged([], [])
+    with location.opened(folder, store) as log:
+        revisions = {
+            change.subject: change.revision
+            for page in log.since(0)
+            for change in page.changes
+            if change.kind == ERASE
+        }
+        for name in folder.version_names():
+            try:
+                model = Model.load(folder.version(name).load())
+                seen = model.included.revision * (model.included.store_id == log.owner.store_id)
+                gone = [
+                    revisions.get(keyed_hash(log.key, user_id), 0) > seen
+                    for user_id in model.users.ids
+                ]
+                unused = (model.catalog.counts == 0) & ~model.catalog.listed  # format 1 kept these
+                if any(gone) or (revisions and unused.any()):
+                    folder.replace(name, _without(model, np.array(gone)).contents())
+                    purged.refitted.append(name)
+            except (DamagedModel, InvalidInput) as error:
+                if isinstance(error, InvalidInput) and error.reason != NO_RATINGS_LEFT:
+                    raise
+                if name == folder.current_name():
+                    raise InvalidInput(
+                        f"cannot purge the current version, {name}: {error}; train a new one first",
+                        reason=error.reason,
+                    ) from error
+                folder.remove(name)
+                purged.removed.append(name)
+        log.database.vacuum(schema.changes)
+    return purged
+
+
+def _without(model: Model, gone: Flags) -> Model:
+    """The model as training would have made it without those users, on the same scale."""
+    users, events, catalog, scale = model.users, model.users.events, model.catalog, model.scale
+    all_ids = [*catalog.ids, *users.other_item_ids]
+    rows = Interactions(users.ids, all_ids, events.users, *events[1:]).take(~gone[events.users])
+    item_ids = Vocabulary.ordered(all_ids)
+    outline, left = grouped(rows, scale.feedback, item_ids, are_whole_numbers(users.ids), None)
+    times = rows.times[(rows.kinds == ROW) & (rows.times != NO_TIME)]
+    oldest = int(times.min()) if len(times) else NO_TIME
+    ends = (scale.low, scale.high) if scale.is_rated else None
+    description = Description(model.source, scale.feedback, oldest, ends, catalog.items())
+    dataset = Dataset.of(description, outline.user_ids, item_ids, LocalBlocks([left]))
+    options = from_keywords(FitOptions, {**model.parameters, "liked": scale.liked, "tune": False})
+    return replace(fit(dataset, options, model.included), evaluation=model.evaluation)
