@@ -25,6 +25,7 @@ def fit(examples: Examples, groups: Longs, fixed: FixedSettings) -> Model:
     """The model with the best settings. Validation never splits a group."""
     if fixed.k is not None:
         check_k(fixed.k, len(examples))
+    examples = examples.fitted(groups)
     with one_blas_thread():  # more threads only slow these small products down
         statistics = Statistics(examples)
         space = functools.cache(lambda name: SPACES[name](statistics))

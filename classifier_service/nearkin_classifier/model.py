@@ -56,7 +56,7 @@ class Model:
 
     @cached_property
     def schema(self) -> Schema:
-        return Schema(self.examples.features)
+        return Schema(self.examples.features, self.examples.left_out)
 
     def classify(
         self, rows: Doubles, k: int | None = None, *, explain: bool = False, offset: int = 0

@@ -7,8 +7,6 @@ import numpy as np
 from nearkin_classifier.model import Model
 from nearkin_common.registry import Contents, Part, Version
 
-FORMAT = 1  # the oldest that holds all it stores, so that older releases can still load it
-
 
 def contents_of(model: Model, evaluation: Mapping[str, float]) -> Contents:
     """Arrays and lists of text each get a file, and other values go in the manifest."""
@@ -23,7 +21,7 @@ def contents_of(model: Model, evaluation: Mapping[str, float]) -> Contents:
     examples = model.examples
     details |= {"rows": len(examples), "classes": len(examples.classes)}
     settings = model.settings.stored()
-    return Contents(examples.source, settings, evaluation, details, arrays, texts, FORMAT)
+    return Contents(examples.source, settings, evaluation, details, arrays, texts)
 
 
 def load_model(version: Version) -> Model:

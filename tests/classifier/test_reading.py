@@ -178,7 +178,6 @@ def test_rows_to_classify_are_matched_by_name_or_position(iris, write, text):
             "sepal_length,sepal_width,petal_length,pw\n5.1,3.5,1.4,0.2\n",
             "no column for 'petal_width'",
         ),
-        ("5.1,3.5,1.4,0.2\n4.9,,1.4,0.2\n", "line 2, column 2: the value is missing"),
     ],
 )
 def test_doubtful_rows_to_classify_are_refused(iris, write, text, message):

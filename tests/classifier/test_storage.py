@@ -29,7 +29,6 @@ def model(request):
 
 def test_a_loaded_model_answers_as_the_fitted_one(model, tmp_path):
     contents = contents_of(model, {})
-    assert contents.format == 1
     assert FORMAT_1_NAMES[len(model.examples.features)] <= set(contents.arrays)
     loaded = load_model(ModelFolder(tmp_path, "classifier").publish(contents))
     assert loaded.examples.features == model.examples.features
@@ -42,7 +41,7 @@ def test_a_missing_name_is_damage(model, tmp_path):
     contents = contents_of(model, {})
     for kind in "arrays", "texts", "parameters", "details":
         whole = getattr(contents, kind)
-        for name in set(whole) - ({"rows", "classes"} if kind == "details" else set()):
+        for name in set(whole) - ({"rows", "classes"} if kind == "details" else {"left-out"}):
             rest = {key: value for key, value in whole.items() if key != name}
             folder = ModelFolder(tmp_path / name, "classifier")
             version = folder.publish(dataclasses.replace(contents, **{kind: rest}))

@@ -106,7 +106,6 @@ def test_other_forms_of_one_row(iris, sent):
 @pytest.mark.parametrize(
     ("sent", "reason"),
     [
-        (request([5, np.nan, 1, 0]), "MISSING_VALUE"),
         (request([5, 1e308, 1, 0]), "OUT_OF_RANGE"),
         (request([5, 3, 1], shape=[1, 3]), "WRONG_SHAPE"),
         (request(shape=[2, 4]), "WRONG_SHAPE"),

@@ -104,7 +104,9 @@ class Replies:
                 distance=distance,
                 weight=weight,
             )
-            for feature, number in zip(examples.features, examples.rows[row].tolist(), strict=True):
+            for feature, number in zip(
+                examples.features, examples.rows[row].tolist(), strict=False
+            ):
                 value = feature.decode(number)
                 if isinstance(value, str):
                     neighbor.features.add(name=feature.name, text=value)

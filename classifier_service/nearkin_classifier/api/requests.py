@@ -1,5 +1,7 @@
 """Turns requests into a model's rows."""
 
+import math
+
 import numpy as np
 
 from nearkin.errors import InvalidInput
@@ -12,9 +14,10 @@ from nearkin_common.arrays import Doubles
 def read_row(request: pb.ClassifyRequest, schema: Schema) -> Doubles:
     numbers, features = request.values, request.features
     if not features:
-        if schema.all_numeric and len(numbers) == len(schema.features):
-            return np.array(numbers, ndmin=2)
-        return schema.row(numbers)
+        row = numbers[:]
+        if schema.all_numeric and len(row) == len(schema.features) and not math.isnan(sum(row)):
+            return np.array(row, ndmin=2)
+        return schema.row(row)
     if numbers:
         raise InvalidInput("give either values or features, not both", reason="WRONG_SHAPE")
     values: list[Value] = [f.number if f.HasField("number") else f.text for f in features]

@@ -117,10 +117,11 @@ def _examples(table: Table, roles: ClassifierOptions) -> tuple[Examples, Ints | 
     if with_gaps := [feature.name for feature in features if feature.may_be_missing]:
         table.notes.append(f"values are missing, and so may be in requests, in {listed(with_gaps)}")
     numbers = (labelled + 1).astype(np.int32)
+    used = {feature.name for feature in features}
+    left_out = [name for name in table.names if name not in used]
+    arrays = rows, labels[labelled], numbers
     return (
-        Examples(
-            table.source, table.names[label], features, classes, rows, labels[labelled], numbers
-        ),
+        Examples(table.source, table.names[label], features, classes, *arrays, left_out),
         None if group is None else table.codes(group)[0][labelled],
     )
 

@@ -1,11 +1,13 @@
 """A labelled table, encoded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
 from nearkin_classifier.encoders import load_feature
-from nearkin_classifier.encoders.base import Feature
+from nearkin_classifier.encoders.base import Column, EmbeddedFeature, Feature
 from nearkin_common.arrays import Doubles, Ints, Longs
 from nearkin_common.registry import Part
 
@@ -16,9 +18,10 @@ class Examples:
     label_name: str
     features: Sequence[Feature]
     classes: Sequence[str]
-    rows: Doubles  # (rows, features)
+    rows: Doubles  # a cell for each feature, then the coordinates of the embedded ones
     labels: Ints  # indices into `classes`
     numbers: Ints  # each row's number among the table's data rows, counted from 1
+    left_out: Sequence[str] = ()  # the table's other columns, which a request may still have
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -28,14 +31,46 @@ class Examples:
             self, rows=self.rows[chosen], labels=self.labels[chosen], numbers=self.numbers[chosen]
         )
 
+    @property
+    def dates(self) -> list[int]:
+        """The features that are dates. Their columns of `rows` hold seconds since 1970, or NaN."""
+        return [index for index, feature in enumerate(self.features) if feature.is_date]
+
+    def fitted(self, groups: Longs) -> Self:
+        """These examples, with embedded features that have learnt from them and from no others."""
+        features, coordinates = list(self.features), []
+        for index, feature, column in self._embedded():
+            features[index], own = feature.fit(column, self.labels, groups)
+            coordinates.append(own)
+        return replace(self, features=features, rows=self._with(coordinates))
+
+    def rows_of(self, others: "Examples") -> Doubles:
+        """Other rows of the same table, such as held-out ones, as these features encode them."""
+        pairs = zip(self._embedded(), others._embedded(), strict=True)
+        return others._with([own.embed_column(column) for (_, own, _), (_, _, column) in pairs])
+
+    def _embedded(self) -> Iterator[tuple[int, EmbeddedFeature, Column]]:
+        end = len(self.features)
+        for index, feature in enumerate(self.features):
+            if isinstance(feature, EmbeddedFeature):
+                start, end = end, end + feature.width
+                yield index, feature, Column(feature, self.rows[:, index], self.rows[:, start:end])
+
+    def _with(self, coordinates: Sequence[Doubles]) -> Doubles:
+        if all(own.base is self.rows for own in coordinates):  # unchanged, so spare a copy
+            return self.rows
+        return np.hstack([self.rows[:, : len(self.features)], *coordinates])
+
     def stored(self) -> dict[str, Any]:
         features = [feature.stored() for feature in self.features]
-        categories = {  # these can be long, so each list gets a file of its own
-            f"categories-{index}": feature.pop("categories")
+        files = {  # arrays and lists can be long, so each gets a file of its own
+            f"{name}-{index}": feature.pop(name)
             for index, feature in enumerate(features)
-            if "categories" in feature
+            for name in list(feature)
+            if isinstance(feature[name], np.ndarray | list) and name != "missing_texts"
         }
-        return categories | {
+        return files | {
+            "left-out": list(self.left_out),
             "label": self.label_name,
             "features": features,
             "classes": self.classes,
@@ -48,8 +83,13 @@ class Examples:
     def load(cls, stored: Mapping[str, Any], categorical: Sequence[int]) -> Self:
         """`categorical` holds the indices of the features that have categories."""
         features = [Part(feature) for feature in stored["features"]]
+        for name, value in stored.items():
+            own_name, _, number = name.rpartition("-")
+            if number.isdecimal() and int(number) < len(features):
+                features[int(number)][own_name] = value
         for index in categorical:
-            features[index]["categories"] = stored[f"categories-{index}"]
+            features[index] |= {"kind": "category", "categories": stored[f"categories-{index}"]}
+        left_out = stored.get("left-out", [stored["label"]])  # format 1 did not list them
         arrays = stored["examples-rows"], stored["examples-labels"], stored["examples-numbers"]
         loaded = [load_feature(feature) for feature in features]
-        return cls(stored["source"], stored["label"], loaded, stored["classes"], *arrays)
+        return cls(stored["source"], stored["label"], loaded, stored["classes"], *arrays, left_out)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nearkin.classifier.results import ClassifierInfo, Feature
-from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.errors import InvalidInput, listed
 from nearkin.progress import note
 from nearkin_classifier.data.roles import why_id
 from nearkin_classifier.encoders import read_column
@@ -35,15 +35,7 @@ class QueryFile:
 
 
 def _column(table: Table, position: int, feature: Feature) -> Doubles | list[str]:
-    column = _texts(table, position) if feature.is_text else table.numbers(position)
-    missing = table.codes(position)[0] < 0 if feature.is_text else np.isnan(column)
-    if missing.any() and not feature.may_be_missing:
-        raise InvalidInput(
-            f"{table.where(int(missing.argmax()), position)}: the value is missing, and in "
-            f"training no {quoted(feature.name)} was",
-            reason="MISSING_VALUE",
-        )
-    return column
+    return _texts(table, position) if feature.is_text else table.numbers(position)
 
 
 def _texts(table: Table, position: int) -> list[str]:

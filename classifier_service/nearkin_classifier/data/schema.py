@@ -2,69 +2,96 @@
 
 import difflib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from nearkin.errors import InvalidInput, listed, quoted
-from nearkin_classifier.encoders.base import Feature, Value
-from nearkin_common.arrays import Doubles
+from nearkin_classifier.encoders.base import EmbeddedFeature, Feature, Value
+from nearkin_common.arrays import Doubles, Flags
 
 
 class Schema:
     """`offset` is how many rows came before these in the caller's batch, for error messages."""
 
-    def __init__(self, features: Sequence[Feature]) -> None:
-        self.features = features
+    def __init__(self, features: Sequence[Feature], left_out: Collection[str] = ()) -> None:
+        self.features, self.left_out = features, frozenset(left_out)
         self.all_numeric = all(feature.is_numeric for feature in features)
         self._indices = {feature.name: index for index, feature in enumerate(features)}
+        self._embedded = {i: f for i, f in enumerate(features) if isinstance(f, EmbeddedFeature)}
+        self._required = np.array([not feature.may_be_missing for feature in features])
 
     def row(self, values: Sequence[Value], names: Sequence[str] = ()) -> Doubles:
-        """One row from its values, which are in the model's order unless they have `names`."""
-        row = [math.nan] * len(values)
-        for index, value in zip(self._arrange(names, len(values)), values, strict=True):
-            row[index] = self._encode(value, 0, index)
-        return np.array([row])
+        """One row from its values, which are in the model's order unless they have `names`.
+
+        A lone row is refused where a batch's would be filled, since no other answer is lost by it.
+        """
+        ordered = [values[position] for position in self._arrange(names, len(values))]
+        cells = [self._encode(value, 0, index) for index, value in enumerate(ordered)]
+        for index, cell in enumerate(cells):
+            if math.isnan(cell) and not self.features[index].may_be_missing:
+                raise self.refusal(None, 0, index)
+        columns = {index: [ordered[index]] for index in self._embedded}
+        return self._with_coordinates(np.array([cells]), columns)
 
     def rows(
         self,
         numbers: Doubles,
-        texts: Mapping[int, Sequence[str]],
+        others: Mapping[int, Sequence[Value]],
         names: Sequence[str] = (),
         offset: int = 0,
     ) -> Doubles:
-        """Rows from columns: `texts` by position, and the columns of `numbers` in the gaps."""
-        count, width = len(numbers), numbers.shape[1] + len(texts)
-        indices = self._arrange(names, width, offset)
-        if not all(position < width and len(texts[position]) == count for position in texts):
+        """Rows from columns: texts and vectors by position, and those of `numbers` in the gaps."""
+        count, width = len(numbers), numbers.shape[1] + len(others)
+        positions = self._arrange(names, width, offset)
+        if not all(position < width and len(others[position]) == count for position in others):
             raise InvalidInput(
-                f"a text column needs a position under {width} and a value in each of {count} rows",
+                f"a column needs a position under {width} and a value in each of {count} rows",
                 reason="WRONG_SHAPE",
             )
-        if self.all_numeric and not texts and not names:
+        if self.all_numeric and not others and not names:
             return np.require(numbers, np.float64, ["C", "W", "A"])
-        rows = np.empty((count, width))
-        rows[:, [index for position, index in enumerate(indices) if position not in texts]] = (
-            numbers
-        )
-        for position, index in enumerate(indices):
-            if position in texts:
-                rows[:, index] = self._encode_column(list(texts[position]), index, offset)
-            elif not self.features[index].is_numeric:
-                rows[:, index] = self._encode_column(rows[:, index].tolist(), index, offset)
-        return rows
+        numeric = dict(zip((p for p in range(width) if p not in others), numbers.T, strict=True))
+        cells, columns = np.empty((count, len(positions))), {}
+        for index, position in enumerate(positions):
+            if position in numeric and self.features[index].is_numeric:
+                cells[:, index] = numeric[position]
+                continue
+            columns[index] = list(
+                others[position] if position in others else numeric[position].tolist()
+            )
+            cells[:, index] = self._encode_column(columns[index], index, offset)
+        return self._with_coordinates(cells, columns)
+
+    def filled(self, rows: Doubles) -> Flags:
+        """Where a value is missing though none was in training, as (rows, features).
+
+        The space fills it in, and the answer should say so.
+        """
+        return np.asarray(np.isnan(rows[:, : len(self.features)]) & self._required)
 
     def refusal(self, value: Value, row: int, index: int) -> InvalidInput:
         """The error for a value that the feature at `index` cannot take. `row` counts from 0."""
-        if isinstance(value, str):
-            reason, problem = "NOT_A_NUMBER", f"{quoted(value)} is not a number"
+        feature = self.features[index]
+        reason = "NOT_A_NUMBER" if feature.is_numeric else "WRONG_TYPE"
+        if isinstance(value, np.ndarray):
+            problem = f"a vector of {len(value):,} numbers is not {feature.expects}"
+        elif isinstance(value, str):
+            problem = f"{quoted(value)} is not {feature.expects}"
         elif value is None or math.isnan(value):
             reason, problem = "MISSING_VALUE", "the value is missing (NaN); in training none was"
+        elif index in self._embedded:
+            problem = f"the number {value:g} is not {feature.expects}"
         else:
             reason, problem = "OUT_OF_RANGE", f"{value:g} is too large to measure a distance to"
-        name = self.features[index].name
-        message = f"row {row + 1}, feature {quoted(name)}: {problem}"
-        return InvalidInput(message, reason=reason, row=row + 1, feature=name[:200])
+        message = f"row {row + 1}, feature {quoted(feature.name)}: {problem}"
+        return InvalidInput(message, reason=reason, row=row + 1, feature=feature.name[:200])
+
+    def _with_coordinates(self, cells: Doubles, columns: Mapping[int, Sequence[Value]]) -> Doubles:
+        if not self._embedded:
+            return cells
+        blocks = [f.embed(columns[index], cells[:, index]) for index, f in self._embedded.items()]
+        return np.concatenate([cells, *blocks], axis=1)
 
     def _encode(self, value: Value, row: int, index: int) -> float:
         try:
@@ -73,6 +100,10 @@ class Schema:
             raise self.refusal(value, row, index) from None
 
     def _encode_column(self, values: Sequence[Value], index: int, offset: int) -> list[float]:
+        if index in self._embedded:
+            return [self._encode(value, offset + row, index) for row, value in enumerate(values)]
+        if values and isinstance(values[0], np.ndarray):
+            raise self.refusal(values[0], offset, index)
         codes: dict[Value, float] = {}
         for row, value in enumerate(values):
             if value not in codes:
@@ -80,7 +111,7 @@ class Schema:
         return [codes[value] for value in values]
 
     def _arrange(self, names: Sequence[str], width: int, offset: int = 0) -> Sequence[int]:
-        """The index of the feature for each of the caller's columns."""
+        """The position of each feature among the caller's columns."""
         if not any(names):
             if width != len(self.features):
                 raise InvalidInput(
@@ -91,13 +122,15 @@ class Schema:
             return range(width)
         if len(names) != width or not all(names):
             raise InvalidInput("give a name to every value, or to none", reason="WRONG_SHAPE")
-        unused = dict(self._indices)
-        for name in names:
-            if unused.pop(name, None) is None:
+        positions: dict[str, int] = {}
+        for position, name in enumerate(names):
+            if name in self._indices and name not in positions:
+                positions[name] = position
+            elif name not in self.left_out:
                 raise self._wrong_name(name)
-        if unused:
-            raise InvalidInput(f"no value is given for {listed(list(unused))}", reason="NO_FEATURE")
-        return [self._indices[name] for name in names]
+        if absent := [name for name in self._indices if name not in positions]:
+            raise InvalidInput(f"no value is given for {listed(absent)}", reason="NO_FEATURE")
+        return [positions[name] for name in self._indices]
 
     def _wrong_name(self, name: str) -> InvalidInput:
         if name in self._indices:

@@ -17,4 +17,4 @@ def read_column(table: "Table", position: int, *, categorical: bool = False) -> 
 
 
 def load_feature(stored: Mapping[str, Any]) -> Feature:
-    return (CategoricalFeature if "categories" in stored else NumericFeature).load(stored)
+    return (CategoricalFeature if stored.get("kind") == "category" else NumericFeature).load(stored)

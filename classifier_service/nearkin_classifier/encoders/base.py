@@ -1,15 +1,20 @@
-"""What every kind of feature provides. An encoded value is one float, and NaN if it is missing."""
+"""What every kind of feature provides.
+
+An encoded row has one cell for each feature, which is NaN if its value is missing. After those come
+the coordinates of its embedded features (dates, free texts and vectors), in the same order.
+"""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from nearkin_common.arrays import Doubles
+from nearkin_common.arrays import Doubles, Ints, Longs
 
-Value = float | str | None
+Value = float | str | Doubles | None
 
 
 class Profile(NamedTuple):
@@ -27,30 +32,58 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True)
 class Feature(ABC):
+    kind: ClassVar[str]  # its name in a stored model
+    expects: ClassVar[str]  # what a value must be, for error messages
     is_numeric: ClassVar[bool] = False  # whether a number is its own encoding
+    is_date: ClassVar[bool] = False  # whether its cell holds seconds since 1970
 
     name: str
     may_be_missing: bool
 
-    @abstractmethod
-    def encode(self, value: Value) -> float:
-        """Raises ValueError for a value that is not of the feature's kind."""
+    @property
+    def width(self) -> int:
+        """How many coordinates it has in a row."""
+        return 0
 
     @abstractmethod
-    def decode(self, number: float) -> Value: ...
+    def encode(self, value: Value) -> float:
+        """The value's cell. Raises ValueError for a value that is not of the feature's kind."""
+
+    @abstractmethod
+    def decode(self, number: float) -> float | str | None: ...
 
     @abstractmethod
     def profile(self, known: Doubles) -> Profile:
         """Summarise the encoded training values that are not missing."""
 
     def stored(self) -> dict[str, Any]:
-        return {"name": self.name, "missing_texts": [], "may_be_missing": self.may_be_missing}
+        return {"name": self.name, "kind": self.kind, "may_be_missing": self.may_be_missing}
+
+
+class EmbeddedFeature(Feature):
+    """A feature whose axes are its coordinates: about one unit long, or zero if it is missing."""
+
+    @abstractmethod
+    def embed(self, values: Sequence[Value], cells: Doubles) -> Doubles:
+        """The coordinates of callers' values, whose cells `encode` has given."""
+
+    @abstractmethod
+    def embed_column(self, column: "Column") -> Doubles:
+        """The coordinates of rows from the training table, as if a caller had sent them."""
+
+    def fit(self, column: "Column", labels: Ints, groups: Longs) -> tuple[Self, Doubles]:
+        """The feature as these rows shape it, and their coordinates."""
+        return self, self.embed_column(column)
+
+    def profile(self, known: Doubles) -> Profile:
+        return Profile(axes=self.width)
 
 
 @dataclass(frozen=True)
 class Column:
     feature: Feature
-    values: Doubles  # encoded
+    values: Doubles  # the cells
+    coordinates: Doubles | None = None  # (rows, width), where the cells do not tell them
 
     @cached_property
     def distinct_count(self) -> int:

@@ -24,6 +24,8 @@ _REAL_CATEGORIES = {"none", "-", "--"}  # these mean "missing" among numbers onl
 
 @dataclass(frozen=True)
 class CategoricalFeature(Feature):
+    kind, expects = "category", "a text or a number"
+
     categories: Sequence[str]  # most frequent first
     missing_texts: Sequence[str]  # how training spelt a missing value, such as "NA"
 
@@ -43,6 +45,8 @@ class CategoricalFeature(Feature):
         return Column(cls(table.names[position], has_gaps, categories, sorted(missing)), values)
 
     def encode(self, value: Value) -> float:
+        if isinstance(value, np.ndarray):
+            raise ValueError(value)
         if not isinstance(value, str):
             if value is None or math.isnan(value):
                 return math.nan
@@ -52,7 +56,7 @@ class CategoricalFeature(Feature):
         code = self._codes.get(value)
         return self._normalized_codes.get(normalize(value), UNSEEN) if code is None else code
 
-    def decode(self, number: float) -> Value:
+    def decode(self, number: float) -> str | None:
         return None if math.isnan(number) else self.categories[int(number)]
 
     def profile(self, known: Doubles) -> Profile:

@@ -18,7 +18,7 @@ MAX_MAGNITUDE = 1e100  # so that sums of squares stay finite
 
 
 class NumericFeature(Feature):
-    is_numeric = True
+    kind, expects, is_numeric = "number", "a number", True
 
     @classmethod
     def read(cls, table: "Table", position: int) -> Column:
@@ -32,11 +32,13 @@ class NumericFeature(Feature):
         return Column(cls(table.names[position], bool(np.isnan(values).any())), values)
 
     def encode(self, value: Value) -> float:
-        if value is None or value == "" or (isinstance(value, str) and is_missing(value)):
+        if isinstance(value, np.ndarray):
+            raise ValueError(value)
+        if value is None or (isinstance(value, str) and is_missing(value)):
             return math.nan
         return float(value)
 
-    def decode(self, number: float) -> Value:
+    def decode(self, number: float) -> float | None:
         return None if math.isnan(number) else number
 
     def profile(self, known: Doubles) -> Profile:

@@ -57,7 +57,8 @@ def _test(model: Model, examples: Examples, tested: Longs) -> SplitResult:
             if k <= _SUPPORT_K:
                 support[part] += shares[np.arange(len(part)), truths[part]]
 
-    model.index.search_in_parts(model.space.points(examples.rows[tested]), ks[-1], vote)
+    rows = model.examples.rows_of(examples.take(tested))
+    model.index.search_in_parts(model.space.points(rows), ks[-1], vote)
     curve = dict(zip(ks, (answers == truths).mean(axis=1).tolist(), strict=True))
     return SplitResult(
         settings,

@@ -80,6 +80,7 @@ def _map(
     random = np.random.default_rng(0)
     ringed = np.array([suspect.row for suspect in suspects], np.int64)
     mapped = random.permutation(np.union1d(sample(examples.labels, _MAPPED_ROWS, random), ringed))
+    examples = examples.fitted(np.arange(len(examples)))
     points = SPACES[settings.scale](Statistics(examples)).points(examples.rows[mapped])
     pca = PCA(min(2, *points.shape), random_state=0)
     with np.errstate(invalid="ignore"):  # identical points have no variance to share out

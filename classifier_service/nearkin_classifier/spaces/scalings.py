@@ -25,10 +25,11 @@ class Statistics:
 
     def __init__(self, examples: Examples) -> None:
         self.examples, columns, spreads = examples, [], []
-        for feature, values in zip(examples.features, examples.rows.T, strict=True):
+        for feature, values in zip(examples.features, examples.rows.T, strict=False):
             known = values[~np.isnan(values)] if feature.may_be_missing else values.copy()
             *bounds, axes, categories, deviation, width = feature.profile(known)
-            columns.append([*bounds, 1, axes, categories, feature.may_be_missing])
+            flags = feature.may_be_missing, feature.width > 0
+            columns.append([*bounds, 1, axes, categories, *flags])
             spreads.append([deviation, width])
         self._table = np.array(columns, np.float64).T
         self.deviations, self.ranges = np.array(spreads, np.float64).T

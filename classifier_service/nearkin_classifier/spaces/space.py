@@ -12,11 +12,11 @@ import numpy as np
 
 from nearkin_classifier.encoders.category import MAX_AXES, UNSEEN
 from nearkin_classifier.encoders.number import MAX_MAGNITUDE
-from nearkin_common.arrays import Doubles, Flags
+from nearkin_common.arrays import Doubles, Flags, frozen
 from nearkin_common.kernels import kernel
 
 # The rows of `Space.table`, which has a column for each feature. `Profile` explains most of them.
-MINIMUM, MEDIAN, MAXIMUM, MARGIN, SCALE, AXES, CATEGORIES, MAY_BE_MISSING = range(8)
+MINIMUM, MEDIAN, MAXIMUM, MARGIN, SCALE, AXES, CATEGORIES, MAY_BE_MISSING, EMBEDDED = range(9)
 
 _GIL_WORK = 100_000  # a call on fewer cells keeps the GIL
 _CODE_STEP = MAX_AXES**-0.5  # puts two codes about as far apart as two unit axes
@@ -24,7 +24,7 @@ _CODE_STEP = MAX_AXES**-0.5  # puts two codes about as far apart as two unit axe
 
 @dataclass(frozen=True)
 class Space:
-    table: Doubles  # (8, features)
+    table: Doubles  # (9, features)
     projection: Doubles  # (axes, dimensions), or empty for no projection
 
     def transform(self, rows: Doubles) -> tuple[Doubles, Flags, int]:
@@ -53,35 +53,53 @@ class Space:
 
     @classmethod
     def load(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(stored["space-table"], stored["space-mixing"])
+        table = stored["space-table"]
+        if len(table) == EMBEDDED:  # format 1 had no embedded features
+            table = frozen(np.pad(table, ((0, 1), (0, 0))), np.float64)
+        return cls(table, stored["space-mixing"])
 
 
 @kernel(fastmath={"contract"})
 def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doubles, Flags, int]:
-    """Map rows (n, features) to points (n, dimensions).
+    """Map rows (n, features + coordinates) to points (n, dimensions).
 
     A number is centred and scaled, and a category is one-hot encoded. With over MAX_AXES
     categories, each gets a hashed pattern of signs instead, which keeps every two about equally far
-    apart. An unseen category is all zeros, and so equally far from the others.
+    apart. An unseen category is all zeros, and so equally far from the others. An embedded
+    feature's coordinates are scaled.
+
+    A missing number stands at its median. A missing category counts as unseen, unless training had
+    some.
     """
+    feature_count = cell_count = table.shape[1]
     axis_count = 0
-    for feature in range(rows.shape[1]):
+    for feature in range(feature_count):
         axis_count += int(table[AXES, feature])
+        cell_count += int(table[AXES, feature] * table[EMBEDDED, feature])
+    if rows.shape[1] != cell_count:
+        raise ValueError("these rows were encoded by other features; see Examples.rows_of")
     points = np.zeros((len(rows), projection.shape[1] if len(projection) else max(axis_count, 1)))
     out_of_range = np.zeros(len(rows), np.bool_)
     axes = np.zeros(axis_count)
     for row in range(len(rows)):
-        first = 0
-        for feature in range(rows.shape[1]):
+        first, cell = 0, feature_count
+        for feature in range(feature_count):
             value, scale = rows[row, feature], table[SCALE, feature]
             width, categories = int(table[AXES, feature]), int(table[CATEGORIES, feature])
-            if np.isnan(value) and table[MAY_BE_MISSING, feature]:
-                value = categories - 1 if categories else table[MEDIAN, feature]
-            if not abs(value) * max(scale, 1.0) <= MAX_MAGNITUDE:
-                return points, out_of_range, row * rows.shape[1] + feature
-            excess = max(table[MINIMUM, feature] - value, value - table[MAXIMUM, feature])
-            out_of_range[row] |= excess > table[MARGIN, feature]
-            if not categories:
+            if not np.isnan(value):
+                if not abs(value) * max(scale, 1.0) <= MAX_MAGNITUDE:
+                    return points, out_of_range, row * rows.shape[1] + feature
+                excess = max(table[MINIMUM, feature] - value, value - table[MAXIMUM, feature])
+                out_of_range[row] |= excess > table[MARGIN, feature]
+            elif categories:
+                value = categories - 1 if table[MAY_BE_MISSING, feature] else UNSEEN
+            else:
+                value = table[MEDIAN, feature]
+            if table[EMBEDDED, feature]:
+                for axis in range(width):
+                    axes[first + axis] = rows[row, cell + axis] * scale
+                cell += width
+            elif not categories:
                 if width:
                     axes[first] = (value - table[MEDIAN, feature]) * scale
             elif categories <= MAX_AXES or value == UNSEEN:
