@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nearkin.classifier.options import ClassifierOptions
+from nearkin.classifier.options import ClassifierOptions, FitOptions
 from nearkin.cli.options import option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
 from nearkin_classifier.api.open_inference.options import InferenceOptions
@@ -72,7 +72,7 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(help="Also write a page with charts.", metavar="FILE.html")
     ] = None,
-    options: ClassifierOptions,
+    options: FitOptions,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure accuracy on held-out rows, over random splits that each train on 66%."""
@@ -147,15 +147,11 @@ def serve(
 ) -> None:
     """Serve a classifier over gRPC: Nearkin's own API, and the Open Inference Protocol."""
 
-    def train(out: Path) -> None:
-        from nearkin_classifier import training
-
-        training.train(model, out, ClassifierOptions())
-
     def create() -> Service:
         from nearkin_classifier.api.open_inference.service import InferenceService
+        from nearkin_classifier.release import trainer
 
-        folder = folder_for("classifier", model, train)
+        folder = folder_for(trainer, model)
         return InferenceService(folder.path, inference, hide_rows=hide_rows)
 
     supervisor.serve("classifier", create, server, say)

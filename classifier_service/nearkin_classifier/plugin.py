@@ -7,17 +7,18 @@ from nearkin.classifier.results import ClassifierInfo
 from nearkin.options import ReadOptions
 from nearkin.plugins import ClassifierPlugin, Data, RowFile, Transport
 from nearkin_classifier.api.service import ClassifierService
+from nearkin_classifier.release import trainer
 from nearkin_common.service import InProcess
 
 
 class Plugin(ClassifierPlugin):
+    trainer = trainer
+
     def load(self, folder: Path, *, hide_rows: bool) -> Transport:
         return InProcess(ClassifierService(folder, hide_rows=hide_rows))
 
     def train(self, data: Data, folder: Path, options: ClassifierOptions) -> Transport:
-        from nearkin_classifier.training import train
-
-        train(data, folder, options)
+        trainer.train(data, folder, options)
         return self.load(folder, hide_rows=False)
 
     def read_rows(self, file: Path, model: ClassifierInfo, options: ReadOptions) -> RowFile:

@@ -8,8 +8,11 @@ from nearkin_classifier.model import Model
 from nearkin_common.registry import Contents, Part, Version
 
 
-def contents_of(model: Model, evaluation: Mapping[str, float]) -> Contents:
-    """Arrays and lists of text each get a file, and other values go in the manifest."""
+def contents_of(model: Model, evaluation: Mapping[str, float], tested: int = 0) -> Contents:
+    """Arrays and lists of text each get a file, and other values go in the manifest.
+
+    `tested` is the number of independent rows that `evaluation` rests on.
+    """
     arrays, texts, details = {}, {}, {}
     for name, value in model.stored().items():
         if isinstance(value, np.ndarray):
@@ -20,12 +23,16 @@ def contents_of(model: Model, evaluation: Mapping[str, float]) -> Contents:
             details[name] = value
     examples = model.examples
     details |= {"rows": len(examples), "classes": len(examples.classes)}
+    details |= {"tested": tested} if tested else {}
     settings = model.settings.stored()
     return Contents(examples.source, settings, evaluation, details, arrays, texts)
 
 
 def load_model(version: Version) -> Model:
-    contents = version.load()
+    return model_of(version.load())
+
+
+def model_of(contents: Contents) -> Model:
     stored = Part(contents.details, source=contents.source, **contents.parameters)
     stored.pop("classes", None)  # the manifest's count of them; the names are among the texts
     stored.update({**contents.arrays, **contents.texts})

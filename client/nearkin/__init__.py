@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from nearkin.errors import (
     DamagedModel,
     DeadlineExceeded,
+    HeldBack,
     InvalidInput,
     NearkinError,
     NotFound,
@@ -29,6 +30,7 @@ __all__ = [
     "Classifier",
     "DamagedModel",
     "DeadlineExceeded",
+    "HeldBack",
     "InvalidInput",
     "NearkinError",
     "NotFound",

@@ -44,6 +44,15 @@ class DamagedModel(NearkinError):
     default_reason = "DAMAGED_MODEL"
 
 
+class HeldBack(NearkinError):
+    """Training stored a new version, but the release gate did not let it replace the current one.
+
+    `metadata` has the `version`, the `current` one and the `cause`.
+    """
+
+    default_reason = "HELD_BACK"
+
+
 class Unauthenticated(NearkinError):
     """The server wants a token, and none or a wrong one was sent."""
 

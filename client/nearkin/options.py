@@ -50,6 +50,11 @@ def documented(function: Any, kind: type) -> Any:
     return function
 
 
+Force = Annotated[
+    bool, Option("Serve the new version even if the release gate would not.", flag="--force")
+]
+
+
 def file_option(help: str, metavar: str | None = None, flag: str | None = None) -> Option:
     return Option(help, metavar, "Reading the file", flag)
 

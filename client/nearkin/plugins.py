@@ -30,6 +30,8 @@ class Transport(Protocol):
 
 
 class Plugin(Protocol[Options]):
+    trainer: Any  # for the registry: a `nearkin_common.registry.recipe.Trainer`
+
     def train(self, data: Data, folder: Path, options: Options) -> Transport:
         """Add a version to the model folder, and load it."""
 

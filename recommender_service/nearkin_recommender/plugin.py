@@ -6,16 +6,17 @@ from nearkin.plugins import Data, RecommenderPlugin, Transport
 from nearkin.recommender.options import RecommenderOptions
 from nearkin_common.service import InProcess
 from nearkin_recommender.api.service import RecommenderService
+from nearkin_recommender.release import trainer
 
 
 class Plugin(RecommenderPlugin):
+    trainer = trainer
+
     def load(self, folder: Path, *, store: str | None) -> Transport:
         return InProcess(RecommenderService(folder, store=store))
 
     def train(self, data: Data, folder: Path, options: RecommenderOptions) -> Transport:
-        from nearkin_recommender.training.train import train
-
-        train(data, folder, options)
+        trainer.train(data, folder, options)
         return self.load(folder, store=options.store)
 
 

@@ -144,7 +144,7 @@ def test_a_new_version_does_not_rename_the_model(parcels, tmp_path):
     folder = tmp_path / "depots"
     train_classifier(parcels, folder, label="depot", k=3, scale="standard")
     service = InferenceService(folder, InferenceOptions(), hide_rows=False)
-    ready = service.load(train_classifier("iris", folder)).answer
+    ready = service.load(train_classifier("iris", folder, force=True)).answer
     assert ready(pb.ModelReadyRequest(name="depots", version="v2")).ready
 
 

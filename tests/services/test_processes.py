@@ -123,8 +123,9 @@ def test_sigterm_while_up_trains_leaves_no_child(tmp_path):
 
 def test_serving_a_changed_file_retrains(tmp_path):
     table = tmp_path / "table.csv"
-    for version, label in [("v1", "old"), ("v2", "newer")]:
-        table.write_text(f"x,label\n0.5,{label}\n0.7,{label}\n9.5,far\n9.7,far\n")
+    for version, label in [("v1", "a"), ("v2", "b")]:
+        far = "b" if label == "a" else "a"
+        table.write_text(f"x,label\n0.5,{label}\n0.7,{label}\n9.5,{far}\n9.7,{far}\n")
         with serve("classifier", table) as server, Classifier(server.address) as client:
             answer = client.classify([0.6], k=1)
         assert (answer.label, answer.model_version) == (label, version)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nearkin.classifier.options import AUTO, ClassifierOptions, FixedSettings
+from nearkin.classifier.options import AUTO, FitOptions, FixedSettings
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.plugins import Data
 from nearkin.progress import note, progress
@@ -17,11 +17,11 @@ from nearkin_classifier.data.roles import likely_label, named_label, why_id
 from nearkin_classifier.data.splits import split_groups
 from nearkin_classifier.encoders import read_column
 from nearkin_classifier.encoders.category import normalize
+from nearkin_classifier.release import IRIS
 from nearkin_common.arrays import Ints, Longs
 from nearkin_common.tables import Table, read_table
 from nearkin_common.tables.missing import is_missing
 
-IRIS = "iris"
 MAX_CLASSES = 10_000
 MAX_LABEL_BYTES = 2**20  # of all classes' names together, since every reply lists them
 
@@ -36,7 +36,7 @@ class Dataset:
 
 
 @progress("Reading")
-def load(data: Data, options: ClassifierOptions) -> Dataset:
+def load(data: Data, options: FitOptions) -> Dataset:
     if isinstance(data, str) and data == IRIS:
         return _iris(options)
     table = read_table(Path(data) if isinstance(data, str) else data, options)
@@ -50,7 +50,7 @@ def load(data: Data, options: ClassifierOptions) -> Dataset:
     return Dataset(examples, split_groups(examples.rows, groups), options)
 
 
-def _iris(options: ClassifierOptions) -> Dataset:
+def _iris(options: FitOptions) -> Dataset:
     """Iris, with the textbook's value for each setting that the user left open."""
     from sklearn.datasets import load_iris
 
@@ -67,7 +67,7 @@ def _iris(options: ClassifierOptions) -> Dataset:
     return Dataset(replace(examples, source=IRIS), split_groups(examples.rows, groups), fixed)
 
 
-def _examples(table: Table, roles: ClassifierOptions) -> tuple[Examples, Ints | None]:
+def _examples(table: Table, roles: FitOptions) -> tuple[Examples, Ints | None]:
     """The table's labelled rows, and the group of each."""
     label, group = (None if c is None else table.position(c) for c in (roles.label, roles.group))
     ignored, kept, categorical = (

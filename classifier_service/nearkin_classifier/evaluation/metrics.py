@@ -55,7 +55,7 @@ class Evaluation:
         self.baseline = float(np.mean([split.baseline for split in splits]))
         self.tested_rows = len(np.unique(self._tested))
         # Testing a row again, or a copy of it, brings no new evidence: each group counts once.
-        count = len(np.unique(dataset.groups[self._tested]))
+        self.tested_groups = count = len(np.unique(dataset.groups[self._tested]))
         low, high = binomtest(round(self.accuracy * count), count).proportion_ci(method="wilson")
         self.interval = float(low), float(high)
         self.settings = Counter(split.settings for split in splits).most_common()

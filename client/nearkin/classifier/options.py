@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, get_args, get_type_hints
 
 from nearkin.errors import InvalidInput, quoted
-from nearkin.options import Option, ReadOptions
+from nearkin.options import Force, Option, ReadOptions
 
 AUTO = "auto"
 
@@ -55,7 +55,9 @@ class FixedSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassifierOptions(ReadOptions, FixedSettings):
+class FitOptions(ReadOptions, FixedSettings):
+    """How to read a labelled table, and how to fit a model to it."""
+
     label: Annotated[str | None, _column("The column to predict.")] = None
     ignore: Annotated[Sequence[str], _column("A column to leave out.")] = ()
     keep: Annotated[
@@ -77,6 +79,11 @@ class ClassifierOptions(ReadOptions, FixedSettings):
             given = getattr(self, name)
             columns = () if given is None else [given] if isinstance(given, str | int) else given
             object.__setattr__(self, name, tuple(map(str, columns)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierOptions(FitOptions):
+    force: Force = False
 
 
 @functools.cache

@@ -62,7 +62,9 @@ SECTIONS = {
         Command("evaluate", "", "Measure a model on held-out data."),
         Command("evaluate classifier", "nearkin_classifier.cli:evaluate", "On a table."),
         Command("evaluate recommender", "nearkin_recommender.cli.models:evaluate", "On ratings."),
+        Command("retrain", "nearkin_common.cli:retrain", "Train again as before, or on a timer."),
         Command("versions", "nearkin_common.cli:versions", "List a model's versions."),
+        Command("promote", "nearkin_common.cli:promote", "Serve a version that was held back."),
         Command("rollback", "nearkin_common.cli:rollback", "Go back to a version."),
     ],
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from nearkin.errors import InvalidInput, quoted
-from nearkin.options import Option, ReadOptions, file_option
+from nearkin.options import Force, Option, ReadOptions, file_option
 
 Method = Literal["blend", "cosine"]
 # Ratings are opinions on a scale: low ones are dislikes, and 0 is a rating. Any count, of plays or
@@ -146,3 +146,4 @@ class RecommenderOptions(FitOptions):
     scheduler: Annotated[
         str | None, Option("Train on the Dask cluster of this scheduler.", "ADDRESS")
     ] = None
+    force: Force = False

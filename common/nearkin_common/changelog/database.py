@@ -1,6 +1,5 @@
 """Connections to SQLite or PostgreSQL, set up for durability. No password gets out of here."""
 
-from nearkin_common.registry import disk
 import os
 import socket
 import sqlite3
@@ -14,6 +13,7 @@ import sqlalchemy as sa
 
 from nearkin import extras
 from nearkin.errors import InvalidInput, Unavailable
+from nearkin_common.registry import disk
 
 _PATIENCE = 5  # seconds to wait for a connection or a lock
 _DEADLINE = _PATIENCE + 1  # seconds that a short transaction may take on PostgreSQL

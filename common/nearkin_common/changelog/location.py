@@ -8,7 +8,7 @@ import os
 import secrets
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 
 import sqlalchemy as sa
 from filelock import FileLock

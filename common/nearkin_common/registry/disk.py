@@ -32,7 +32,7 @@ def make_private(path: Path) -> bool:
     """Create the folder, or close it to those it is not shared with. True if it was open."""
     path.mkdir(_OWNER_ONLY, parents=True, exist_ok=True)
     before = path.stat().st_mode
-    with suppress(PermissionError):  # it is another user's, and our files in it are still private
+    with suppress(OSError):  # it is another user's, and our files in it are still private
         path.chmod(folder_mode(path))
     return bool(before & ~path.stat().st_mode & 0o077)
 
@@ -48,9 +48,9 @@ def inherit(path: Path) -> None:
     parent = path.parent.stat()
     mode = folder_mode(path.parent) if path.is_dir() else file_mode(path.parent)
     with opened(path, os.O_NOFOLLOW) as descriptor:
-        with suppress(PermissionError):  # some network file systems fix the owner or the mode
+        with suppress(OSError):  # some network file systems fix the owner or the mode
             os.fchown(descriptor, parent.st_uid if os.geteuid() == 0 else -1, parent.st_gid)
-        with suppress(PermissionError):
+        with suppress(OSError):
             os.fchmod(descriptor, mode)
 
 

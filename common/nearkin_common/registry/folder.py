@@ -12,6 +12,7 @@ of the pointer. A writer that is killed at any point leaves the current version 
 import json
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -110,6 +111,9 @@ class ModelFolder:
                 f"{self.path} exists and is not a model folder; name a new or empty folder",
                 reason="NOT_A_MODEL_FOLDER",
             )
+        nearest = next(filter(Path.exists, [self.path, *self.path.absolute().parents]))
+        with disk.writing(self.path):
+            tempfile.TemporaryFile(prefix=".", suffix=".next", dir=nearest).close()
 
     def publish(
         self,

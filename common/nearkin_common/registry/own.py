@@ -1,18 +1,31 @@
-"""The model folders that `serve DATA` and `up` keep for themselves, one for each data set."""
+"""The model folders that `serve DATA` and `up` keep for themselves, one for each data set.
+
+A folder lists the paths that it is served under, so it stays with a link that is repointed. Once
+those paths are gone, it goes with the same files under a new path.
+"""
 
 import hashlib
+import itertools
 import json
 import os
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_data_path
 
+from nearkin.errors import DamagedModel, HeldBack, NotFound, Unsupported
 from nearkin.progress import note
+from nearkin_common.registry import first_release
 from nearkin_common.registry.folder import ModelFolder
+from nearkin_common.registry.gate import held_back
+from nearkin_common.registry.recipe import Recipe, Trainer, absolute
 
-_STAMP = "source.json"
+_PATHS = "paths.json"
+_STORE_FILES = ("ratings.db", "store.*")
 
 
 def home() -> Path:
@@ -20,26 +33,126 @@ def home() -> Path:
     return Path(os.environ.get("NEARKIN_HOME") or user_data_path("nearkin"))
 
 
-def folder_for(kind: str, data: str, train: Callable[[Path], object]) -> ModelFolder:
-    """`data` if it is a model folder; otherwise our folder for it, trained if the data changed."""
-    path = Path(data).expanduser()
-    if (given := ModelFolder(path, kind)).exists():
+def folder_for(trainer: Trainer[Any], data: str, **once: Any) -> ModelFolder:
+    """`data` if it is a model folder; otherwise our folder for it, trained if the data changed.
+
+    `once` are the options of training that are never recorded.
+    """
+    kind, path = trainer.kind, absolute(Path(data).expanduser())
+    if (given := ModelFolder(Path(data).expanduser(), kind)).exists():
         return given
-    name = re.sub(r"[^\w.-]+", "-", path.resolve().name)[:60]
-    if path.exists():
-        name += "-" + hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]
-    folder = ModelFolder(home() / "models" / kind / name, kind)
-    stamp, state = folder.path / _STAMP, json.dumps(_state(path))
-    if folder.exists() and stamp.is_file() and stamp.read_text() == state:
-        note(f"Using the {kind} trained on {data} in {folder.path}")
-    else:
-        note(f"Training the {kind} on {data} into {folder.path}")
-        train(folder.path)
-        stamp.write_text(state)
+    if trainer.is_named(data):
+        folder = ModelFolder(home() / "models" / kind / data, kind)
+        _refresh(trainer, folder, data, once)
+        return folder
+    if not path.exists():
+        raise NotFound(f"there is no file or model folder {data}")
+    folder = _find(trainer, path)
+    _refresh(trainer, folder, str(path), once)
+    if path not in (paths := _paths(folder)):
+        kept = [str(each) for each in [*paths, path] if each.exists()]
+        folder.write_file(_PATHS, json.dumps(kept).encode())
     return folder
 
 
-def _state(path: Path) -> list[tuple[str, int, int]]:
-    """The name, size and time of change of the file, or of each file in the folder."""
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
+def _refresh(trainer: Trainer[Any], folder: ModelFolder, source: str, once: dict[str, Any]) -> None:
+    """Train, with the current version's options, unless that has been done on these files."""
+    recipes = _recipes(folder)
+    current = folder.current_name() if folder.exists() else None
+    recipe, files = recipes.get(current or ""), trainer.stamp(source, {})
+    trained = _trained_on(trainer, folder, source)
+    if trained in (folder.held_back() if trained else ()):
+        note(str(held_back(folder, str(trained))))
+    elif trained or (current and not recipe and first_release.is_fresh(folder, source, files)):
+        note(f"Using the {folder.kind} trained on {source} in {folder.path}")
+    elif current in recipes and not recipe and not first_release.has_defaults(folder):
+        note(
+            f"{source} has changed, but the options of {current} were not recorded, so it is "
+            f"served as it is. Train it once with them: {_train_command(folder, source)}"
+        )
+    else:
+        note(f"Training the {folder.kind} on {source} into {folder.path}")
+        try:
+            trainer.train_again(source, folder.path, recipe.options if recipe else {}, **once)
+        except HeldBack as error:
+            note(str(error))
+
+
+def _trained_on(trainer: Trainer[Any], folder: ModelFolder, source: str) -> str | None:
+    """The current version or a later one, if it was trained on the files as they are now."""
+    recipes, current = _recipes(folder), folder.exists() and folder.current_name()
+    for name in itertools.dropwhile(lambda name: name != current, recipes):
+        if (recipe := recipes[name]) and recipe.stamp == trainer.stamp(source, recipe.options):
+            is_named = trainer.is_named(source)
+            if recipe.source == source if is_named else recipe.stamp:
+                return name
+    return None
+
+
+def _recipes(folder: ModelFolder) -> dict[str, Recipe | None]:
+    """Those of the versions that can be read, oldest first."""
+    recipes = {}
+    for name in folder.version_names():
+        with suppress(DamagedModel, Unsupported):
+            recipes[name] = Recipe.of(folder.version(name))
+    return recipes
+
+
+def _find(trainer: Trainer[Any], path: Path) -> ModelFolder:
+    """The folder that has served `path`, or else a new one."""
+    root = home() / "models" / trainer.kind
+    found = (ModelFolder(each, trainer.kind) for each in root.glob("*-" + "[0-9a-f]" * 8))
+    last_used_first = sorted(filter(_is_readable, found), key=lambda f: -f.path.stat().st_mtime)
+    folders = {folder: _paths(folder) for folder in last_used_first}
+    unlisted = [folder for folder, paths in folders.items() if not paths]
+    left = [f for f, paths in folders.items() if paths and not any(p.exists() for p in paths)]
+    matches = itertools.chain(
+        (f for f, paths in folders.items() if path in paths),
+        (f for f, paths in folders.items() if path.resolve() in map(Path.resolve, paths)),
+        (f for f in unlisted if f.path.name in (_name(path), _name(path.resolve()))),
+        (
+            f
+            for f in unlisted
+            if any(_name(t) == f.path.name for t in first_release.targets(f, path))
+        ),
+        (f for f in left if _trained_on(trainer, f, str(path))),
+        (f for f in [*left, *unlisted] if first_release.has_stamp_of(f, path)),
+    )
+    folder = next(matches, None) or next(_free_folders(root, path, folders))
+    if path not in folders.get(folder, []):
+        namesakes = [f for f in unlisted if first_release.has_name_of(f, path)]
+        for other in [*left, *namesakes]:
+            if other is not folder and any(any(other.path.glob(name)) for name in _STORE_FILES):
+                note(
+                    f"{other.path} holds the live changes of data that is gone or has moved, and "
+                    f"is not used here. If it is this data's, run {_train_command(other, path)} "
+                    "and serve that folder"
+                )
+    return ModelFolder(folder.path, trainer.kind)
+
+
+def _free_folders(root: Path, path: Path, taken: dict[ModelFolder, Any]) -> Iterator[ModelFolder]:
+    names = {folder.path.name for folder in taken}
+    for attempt in itertools.count():
+        if (name := _name(path, attempt)) not in names:
+            yield ModelFolder(root / name)
+
+
+def _name(path: Path, attempt: int = 0) -> str:
+    digest = hashlib.sha256(bytes(path) + b"/" * attempt).hexdigest()
+    return re.sub(r"[^\w.-]+", "-", path.name)[:60] + "-" + digest[:8]
+
+
+def _paths(folder: ModelFolder) -> list[Path]:
+    file = folder.path / _PATHS
+    return [*map(Path, json.loads(file.read_bytes()))] if file.exists() else []
+
+
+def _is_readable(folder: ModelFolder) -> bool:
+    return os.access(folder.path, os.R_OK | os.X_OK) and folder.exists()
+
+
+def _train_command(folder: ModelFolder, source: Path | str) -> str:
+    return shlex.join(
+        ["nearkin", "train", str(folder.kind), str(source), "--out", str(folder.path)]
+    )

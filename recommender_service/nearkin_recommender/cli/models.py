@@ -93,14 +93,10 @@ StoreUrl = Annotated[
 def serve(model: Model = "movielens", *, store: StoreUrl = None, server: ServerOptions) -> None:
     """Serve recommendations over gRPC, and take live ratings."""
 
-    def train(out: Path) -> None:
-        from nearkin_recommender.training import train as training
-
-        training.train(model, out, RecommenderOptions(store=store))
-
     def create() -> Service:
         from nearkin_recommender.api.service import RecommenderService  # keeps --help quick
+        from nearkin_recommender.release import trainer
 
-        return RecommenderService(folder_for("recommender", model, train).path, store=store)
+        return RecommenderService(folder_for(trainer, model, store=store).path, store=store)
 
     supervisor.serve("recommender", create, server, say)

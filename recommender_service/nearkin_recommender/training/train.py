@@ -1,5 +1,6 @@
 """Training a recommender into a model folder."""
 
+from functools import partial
 from pathlib import Path
 
 from nearkin.extras import needing
@@ -12,13 +13,16 @@ from nearkin_recommender.data.readers.survey import read_dataset
 from nearkin_recommender.live.changes import Included
 from nearkin_recommender.live.merging import LiveChanges, check_scale
 from nearkin_recommender.model import Model
+from nearkin_common.registry.gate import release
+from nearkin_recommender.release import trainer
 from nearkin_recommender.training.fit import fit
 
 
 def train(data: Data, out: Path, options: RecommenderOptions) -> Version:
-    """Fit a model to `data`, and make it the current version of the model folder `out`."""
+    """Fit a model to `data`, and add it to the model folder `out` through the release gate."""
     folder = ModelFolder(out, "recommender")
     folder.check_writable()
+    recipe = trainer.recipe(data, options)
     is_new = not folder.exists()
     live = _live_changes(folder, options)
     rows, forgotten, included = live or (None, None, Included())
@@ -34,7 +38,8 @@ def train(data: Data, out: Path, options: RecommenderOptions) -> Version:
             from nearkin_recommender.distributed.dataset import on_cluster
         with on_cluster(options.scheduler, data, options, rows, forgotten) as dataset:
             model = fitted(dataset)
-    version = folder.publish(model.contents())
+    facts = partial(trainer.facts, forgotten=forgotten)
+    version = release(folder, model.contents(), recipe, facts, force=options.force)
     if is_new:
         _live_changes(folder, options)  # sets up the store, for servers that cannot write here
     return version

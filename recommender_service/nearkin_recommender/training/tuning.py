@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.progress import progress
+from nearkin.recommender.options import Method
 from nearkin_common.arrays import Doubles
 from nearkin_recommender.data.dataset import by_popularity
 from nearkin_recommender.data.histories import Histories
@@ -47,12 +48,11 @@ def tune(
     data: TrainingSet, settings: Settings, fixed: Mapping[str, float]
 ) -> tuple[Settings, dict[str, float]]:
     """Better `settings`, with those `fixed` left as they are, and the figures that chose them."""
-    share, timed = _SAMPLE_RATINGS / data.counts.sum(), data.timed
-    sample = Histories.stacked(data.blocks.map(partial(_sampled, share=share)).collect())
+    sample, timed = _sample(data), data.timed
     trial, choose = partial(_Trial, data), partial(_choose, fixed=fixed)
 
     with progress("Choosing settings"):
-        users = trial(_by_user(sample) if timed else holdout.at_random(sample))
+        users = trial(_by_user(sample, timed))
         shares = [[{name: share} for share in _SHARES] for name in ("visit_share", "return_share")]
         popular = [[{"popular_share": share} for share in _POPULAR_SHARES]]
         for changes in [*shares, _RIDGES, _DAMPINGS] if timed else [_DAMPINGS, _RIDGES, *popular]:
@@ -68,6 +68,12 @@ def tune(
             settings = choose(settings, _TRENDS, days.ndcg)
             figures |= days.figure("validation nDCG@10, last days", settings)
     return settings, figures
+
+
+def validate(data: TrainingSet, method: Method, settings: Settings) -> Doubles:
+    """Each validation user's nDCG@10, or nothing if there are too few of them."""
+    with progress("Validating"):
+        return _Trial(data, _by_user(_sample(data), data.timed), method).ndcg(settings)
 
 
 def _choose(
@@ -93,7 +99,8 @@ def _choose(
 class _Trial:
     """One validation split. It scores settings for each user, and higher is better."""
 
-    def __init__(self, whole: TrainingSet, split: Split) -> None:
+    def __init__(self, whole: TrainingSet, split: Split, method: Method = "blend") -> None:
+        self._method = method
         blocks, order, counts = by_popularity(LocalBlocks([split.train]), len(whole.counts))
         self._data = TrainingSet(blocks, counts, whole.scale, whole.timed, _MAX_HEAD)
         test = split.test.renumbered(np.argsort(order).astype(np.int32))
@@ -110,7 +117,7 @@ class _Trial:
         if len(self._evaluator.users) < _MIN_USERS:
             return np.empty(0)  # spares the fit
         if settings not in self._scores:
-            retriever = Retriever.fit("blend", self._data, settings)
+            retriever = Retriever.fit(self._method, self._data, settings)
             lists = retriever.unseen(self._histories, self._evaluator.times, TOP).items
             if len(empty := np.flatnonzero(lists[:, 0] < 0)):
                 histories = self._histories.only_users(empty)
@@ -143,8 +150,10 @@ class _Trial:
         return np.array([accuracy(user) for user in users[:: len(users) // _PREDICTED + 1]])
 
 
-def _by_user(sample: Histories) -> Split:
+def _by_user(sample: Histories, timed: bool) -> Split:
     """Users who ever came back are cut there, and the others within their visit."""
+    if not timed:
+        return holdout.at_random(sample)
     cuts = holdout.returns(sample)
     return holdout.cut_at(
         sample, np.where(cuts < sample.lengths, cuts, holdout.last_fifths(sample))
@@ -158,6 +167,11 @@ def _last_days(sample: Histories) -> Split:
     date = min(end - holdout.CALENDAR_WINDOW, int(last_times[-_CALENDAR_USERS:][0]))
     date = max(date, int(np.quantile(sample.times, 0.8)))
     return holdout.calendar(sample, date, end - date)
+
+
+def _sample(data: TrainingSet) -> Histories:
+    share = _SAMPLE_RATINGS / data.counts.sum()
+    return Histories.stacked(data.blocks.map(partial(_sampled, share=share)).collect())
 
 
 def _sampled(block: Histories, share: float) -> Histories:

@@ -1,0 +1,64 @@
+"""What the registry needs to know of classifiers."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from nearkin.classifier.options import ClassifierOptions
+from nearkin.plugins import Data
+from nearkin_classifier.storage import model_of
+from nearkin_common.registry import Contents, Version
+from nearkin_common.registry.facts import Choices, Estimate, Facts, Inputs, Score, Size
+from nearkin_common.registry.recipe import Trainer
+
+IRIS = "iris"
+
+_COLUMNS = ("ignore", "keep", "text", "group")
+_SCORE = (*_COLUMNS, "label", "k", "scale", "metric", "weights")
+_DRIFT = 0.03  # of accuracy; see `benchmarks.gate`
+_LEAST_TESTED = 1_000  # rows, by a version that did not record how many
+
+
+class ClassifierTrainer(Trainer[ClassifierOptions]):
+    kind = "classifier"
+    options = ClassifierOptions
+
+    def train(self, data: Data, out: Path, options: ClassifierOptions) -> Version:
+        from nearkin_classifier.training import train
+
+        return train(data, out, options)
+
+    def is_named(self, data: str) -> bool:
+        return data == IRIS
+
+    def facts(self, contents: Contents) -> Facts:
+        examples = model_of(contents).examples
+        kinds = {feature.name: type(feature).__name__ for feature in examples.features}
+        tested = contents.details.get("tested", min(len(examples), _LEAST_TESTED))
+        shares = np.bincount(examples.labels) / len(examples)
+
+        def score(name: str, count: float) -> Score:
+            def measure() -> Estimate | None:
+                if (value := contents.evaluation.get(name)) is None:
+                    return None
+                smoothed = (value * count + 1) / (count + 2)  # a perfect score has an error too
+                return Estimate(value, math.sqrt(smoothed * (1 - smoothed) / count))
+
+            return Score(name.replace("_", " "), measure, _DRIFT, set_by=_SCORE)
+
+        # A mean over classes is as noisy as one over this share of the rows.
+        evenness = float(1 / np.mean(1 / shares[shares > 0]) * np.count_nonzero(shares))
+        return Facts(
+            sizes=[Size("rows", len(examples), set_by=["label"])],
+            interface=[
+                Inputs("features", kinds, _COLUMNS, set_by=["label"]),
+                Choices("classes", examples.classes, set_by=["label"]),
+            ],
+            scores=[score("accuracy", tested), score("balanced_accuracy", tested * evenness)],
+            settings={**contents.parameters, "label": examples.label_name},
+            headline="accuracy",
+        )
+
+
+trainer = ClassifierTrainer()

@@ -1,0 +1,102 @@
+"""What the registry needs to know of recommenders. Serving imports no table reader through it."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearkin.plugins import Data
+from nearkin.recommender.options import RecommenderOptions
+from nearkin_common.arrays import Longs
+from nearkin_common.registry import Contents, Version
+from nearkin_common.registry.facts import Attribute, Constant, Estimate, Facts, Range, Score, Size
+from nearkin_common.registry.recipe import Trainer
+from nearkin_recommender.data.histories import NO_TIME, Histories
+from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.model import Model
+from nearkin_recommender.scorers.base import Settings, TrainingSet
+
+_NAMES = re.compile(r"movielens|ml-[a-z0-9-]+")
+_VALUES = ("feedback", "value_column")
+_ROWS = ("live", "user_column", "item_column", *_VALUES)
+_SETTINGS = [field.name for field in fields(Settings)]
+_SCORE = (*_ROWS, *_SETTINGS, "time_column", "method", "liked", "tune")
+_DRIFT = 0.2  # of nDCG; `benchmarks.gate` shows how far it moves between windows of real data
+
+
+class RecommenderTrainer(Trainer[RecommenderOptions]):
+    kind = "recommender"
+    options = RecommenderOptions
+    file_options = ("items",)
+
+    def train(self, data: Data, out: Path, options: RecommenderOptions) -> Version:
+        from nearkin_recommender.training.train import train
+
+        return train(data, out, options)
+
+    def is_named(self, data: str) -> bool:
+        return bool(_NAMES.fullmatch(data)) and not os.path.exists(data)  # noqa: PTH110
+
+    def files(self, path: Path, options: Mapping[str, Any]) -> Sequence[Path]:
+        from nearkin_recommender.data.readers.folders import located
+
+        with located(path, options.get("sheet")) as (parts, beside):
+            read = [*parts, *([beside] if beside and "items" not in options else [])]
+            return [file if isinstance(file, Path) else path for file in read]
+
+    def facts(
+        self, contents: Contents, forgotten: Callable[[Iterable[str]], Longs] | None = None
+    ) -> Facts:
+        """`forgotten` gives the time at which each user was forgotten. Such users are left out, so
+        that a version which lacks them has lost nothing."""
+        model = Model.load(contents)
+        scale, catalog = model.scale, model.catalog
+        histories = model.users.events.histories(scale.feedback, model.users.oldest)
+        if forgotten:
+            histories = histories.only_users(np.flatnonzero(forgotten(model.users.ids) < NO_TIME))
+        counts = np.bincount(histories.items, minlength=len(catalog))
+
+        def share(values: Sequence[object]) -> float:
+            return float(counts[[*map(bool, values)]].sum() / max(counts.sum(), 1))
+
+        ends = [Range("rating scale", scale.low, scale.high, set_by=_VALUES)]
+        return Facts(
+            sizes=[
+                Size("ratings", len(histories.items), set_by=_ROWS),
+                Size("users", int(np.count_nonzero(histories.lengths)), set_by=_ROWS),
+            ],
+            interface=[
+                Constant("feedback", scale.feedback, set_by=_VALUES),
+                *(ends if scale.is_rated else []),
+                Attribute("titles", share(catalog.titles)),
+                Attribute("genres", share(catalog.genres)),
+            ],
+            scores=[Score("nDCG@10", partial(_ndcg, model, histories), _DRIFT, set_by=_SCORE)],
+            settings={**model.parameters, "feedback": scale.feedback, "liked": scale.liked},
+            headline="validation nDCG@10",
+        )
+
+
+def _ndcg(model: Model, histories: Histories) -> Estimate | None:
+    """Measured afresh, so that versions of any release, tuned or not, are measured alike."""
+    from nearkin_recommender.training.tuning import validate
+
+    if not len(histories.items):
+        return None
+    chosen = {name: value for name, value in model.parameters.items() if name in _SETTINGS}
+    settings = Settings(**chosen | ({"neighbors": None} if chosen["neighbors"] == "all" else {}))
+    counts = np.bincount(histories.items, minlength=len(model.catalog))
+    timed = model.users.oldest != NO_TIME
+    data = TrainingSet(LocalBlocks([histories]), counts, model.scale, timed)
+    scores = validate(data, model.parameters["method"], settings)
+    if not len(scores):
+        return None
+    return Estimate(float(scores.mean()), float(scores.std() / np.sqrt(len(scores))))
+
+
+trainer = RecommenderTrainer()
