@@ -89,11 +89,12 @@ def _ndcg(model: Model, histories: Histories) -> Estimate | None:
     if not len(histories.items):
         return None
     chosen = {name: value for name, value in model.parameters.items() if name in _SETTINGS}
-    settings = Settings(**chosen | ({"neighbors": None} if chosen["neighbors"] == "all" else {}))
+    if chosen["neighbors"] == "all":
+        chosen["neighbors"] = None
     counts = np.bincount(histories.items, minlength=len(model.catalog))
     timed = model.users.oldest != NO_TIME
     data = TrainingSet(LocalBlocks([histories]), counts, model.scale, timed)
-    scores = validate(data, model.parameters["method"], settings)
+    scores = validate(data, model.parameters["method"], Settings(**chosen))
     if not len(scores):
         return None
     return Estimate(float(scores.mean()), float(scores.std() / np.sqrt(len(scores))))

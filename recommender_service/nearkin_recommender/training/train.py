@@ -8,12 +8,12 @@ from nearkin.plugins import Data
 from nearkin.recommender.options import RecommenderOptions
 from nearkin_common.changelog.record import read_record
 from nearkin_common.registry import ModelFolder, Version
+from nearkin_common.registry.gate import release
 from nearkin_recommender.data.dataset import Dataset
 from nearkin_recommender.data.readers.survey import read_dataset
 from nearkin_recommender.live.changes import Included
 from nearkin_recommender.live.merging import LiveChanges, check_scale
 from nearkin_recommender.model import Model
-from nearkin_common.registry.gate import release
 from nearkin_recommender.release import trainer
 from nearkin_recommender.training.fit import fit
 
