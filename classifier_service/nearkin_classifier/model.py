@@ -15,6 +15,7 @@ from nearkin_classifier.index import load_index
 from nearkin_classifier.index.base import Index, Neighbors
 from nearkin_classifier.spaces.space import Space
 from nearkin_classifier.vote import NeighborRows, Vote
+from nearkin_common import caller
 from nearkin_common.arrays import Doubles, Flags, Longs
 
 _FEW_ROWS = 8  # answered in one search, on the caller's thread
@@ -74,8 +75,10 @@ class Model:
         shares = np.empty((len(rows), len(self.examples.classes)))
         shape = (len(rows), k * explain)
         neighbors = NeighborRows(np.empty(shape, np.int64), np.empty(shape), np.empty(shape))
+        check_caller = caller.checker()
 
         def answer(part: Longs, found: Neighbors) -> None:
+            check_caller()
             answers = self._answer(found, outliers[part], k, explain)
             labels[part], shares[part], outliers[part], some = answers
             if some:

@@ -34,6 +34,20 @@ class Results(list[Entry]):
 
 
 @dataclasses.dataclass(slots=True)
+class StoreState:
+    """How a server stands with its store of live changes."""
+
+    url: str
+    revision: int
+    reachable: bool
+    failure: str
+
+    @classmethod
+    def of(cls, message: model_pb2.StoreState) -> Self:
+        return cls(message.url, message.revision, message.reachable, message.failure)
+
+
+@dataclasses.dataclass(slots=True)
 class ModelInfo:
     """The model version that a service answers from."""
 
@@ -42,6 +56,7 @@ class ModelInfo:
     source: str
     parameters: dict[str, str]
     evaluation: dict[str, float]
+    store: StoreState | None = None
 
     @classmethod
     def of(cls, message: model_pb2.ModelInfo) -> Self:
@@ -51,6 +66,7 @@ class ModelInfo:
             message.source,
             dict(sorted(message.parameters.items())),
             dict(sorted(message.evaluation.items())),
+            StoreState.of(message.store) if message.HasField("store") else None,
         )
 
 

@@ -32,13 +32,17 @@ class Loaded:
         opened: ExitStack | None = None,
     ) -> None:
         self._methods, self.replica = methods, replica
+        self._describing = {kind for kind in methods if kind.__name__.startswith("Describe")}
         self.close = (opened or ExitStack()).close
 
-    def answer(self, request: Message, revision: int = 0) -> Message:
-        """`revision` is that of the caller's last write, which the answer must see."""
-        if self.replica:
-            self.replica.catch_up(revision)
-        return self._methods[type(request)](request)
+    def answer(self, request: Message) -> Message:
+        if not self.replica:
+            return self._methods[type(request)](request)
+        self.replica.catch_up()
+        reply: Any = self._methods[type(request)](request)
+        if type(request) in self._describing:
+            reply.model.store.CopyFrom(self.replica.state())
+        return reply  # type: ignore[no-any-return]
 
 
 class Service(ABC):

@@ -1,19 +1,53 @@
 """`nearkin status`."""
 
+import dataclasses
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal
 
 import typer
 
-from nearkin.addresses import address_of
+from nearkin.addresses import Address, address_of, parse_replicas
 from nearkin.classifier.client import Classifier
 from nearkin.classifier.results import ClassifierInfo
 from nearkin.cli.options import Connection, option_groups
-from nearkin.cli.output import JsonFlag, print_json, remark, say
+from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
 from nearkin.errors import InvalidInput, NearkinError
 from nearkin.recommender.client import Recommender
 from nearkin.recommender.results import RecommenderInfo
+from nearkin.transport.channel import Tls
 
 _LISTED = 12
+
+
+@dataclasses.dataclass
+class Replica:
+    """One server's answer, or why it gave none."""
+
+    address: Address
+    info: ClassifierInfo | RecommenderInfo | None = None
+    error: str = ""
+
+    @property
+    def problem(self) -> str:
+        store = self.info.model.store if self.info else None
+        if store and not store.reachable:
+            return f"{self.address} has lost its store" + f": {store.failure}" * bool(store.failure)
+        return self.error
+
+    def facts(self) -> dict[str, object]:
+        return {
+            "address": str(self.address),
+            "state": "down" if not self.info else "cut off" if self.problem else "ok",
+            "version": self.info and self.info.model.version,
+            "store": self.info and self.info.model.store,
+            "error": self.problem or None,
+        }
+
+    def row(self) -> list[object]:
+        facts, store = self.facts(), self.info.model.store if self.info else None
+        stored = [store.revision, store.url] if store else ["", ""]
+        return [f"  {self.address}", facts["state"], facts["version"] or "", *stored]
 
 
 @option_groups
@@ -25,27 +59,36 @@ def status(
     as_json: JsonFlag = False,
     connection: Connection,
 ) -> None:
-    """Show what the servers are serving. It fails unless each of them answers."""
+    """Show what the servers are serving. It fails unless every replica is well."""
     if connection.server and not service:
         raise InvalidInput("with --server, say which service is there: classifier or recommender")
     report: dict[str, dict[str, object]] = {}
     for name in [service] if service else ["classifier", "recommender"]:
         address = connection.server or address_of(name)
-        try:
-            info = _ask(name, connection)
-        except NearkinError as error:
-            remark(f"error: {error}")
-            report[name] = {"address": address, "serving": False, "error": str(error)}
-            continue
-        report[name] = {"address": address, "serving": True, "info": info}
-        if not as_json:
+        replicas = _ask_all(name, parse_replicas(address), connection.timeout)
+        info = next((replica.info for replica in replicas if replica.info), None)
+        problems = [replica.problem for replica in replicas if replica.problem]
+        report[name] = {
+            "address": address,
+            "serving": bool(info),
+            **({"info": info} if info else {"error": problems[0]}),
+            "well": not problems,
+            "replicas": [replica.facts() for replica in replicas],
+        }
+        if info and not as_json:
             say(f"{name} at {address}: {describe(info)}")
             for heading, text in _details(info).items():
                 if text:
                     say(f"  {heading:<9} {text}")
+            if info.model.store or len(replicas) > 1:
+                columns = ["  replica", "state", "version", ">revision", "store"]
+                columns = columns if info.model.store else columns[:3]
+                print_table(columns, (replica.row()[: len(columns)] for replica in replicas))
+        for problem in problems:
+            remark(f"error: {problem}")
     if as_json:
         print_json(report)
-    if not all(entry["serving"] for entry in report.values()):
+    if not all(entry["well"] for entry in report.values()):
         raise typer.Exit(1)
 
 
@@ -55,15 +98,45 @@ def describe(info: ClassifierInfo | RecommenderInfo) -> str:
     else:
         size = f"{info.rating_count:,} {info.feedback}, {info.user_count:,} users, "
         size += f"{info.item_count:,} items"
-    return f"{info.model.source} {info.model.version}, {size}"
+    return f"{info.model.source} {info.model.version}, {size}".lstrip()
 
 
-def _ask(service: str, connection: Connection) -> ClassifierInfo | RecommenderInfo:
-    if service == "classifier":
-        with connection.open(Classifier) as classifier:
-            return classifier.info()
-    with connection.open(Recommender) as recommender:
-        return recommender.info()
+def _ask_all(service: str, addresses: list[Address], timeout: float) -> list[Replica]:
+    """Ask each server behind `addresses` by itself, all at once."""
+    tls = Tls.from_environment()
+    if tls:  # as a client would, expect the name that was given in every certificate
+        tls = dataclasses.replace(tls, server_name=tls.server_name or addresses[0].host)
+
+    def ask(address: Address) -> Replica:
+        kind = Classifier if service == "classifier" else Recommender
+        try:
+            client = kind(str(address), timeout=timeout, tls=tls)
+            with client:
+                return Replica(address, client.info())
+        except NearkinError as error:
+            return Replica(address, error=str(error))
+
+    def ask_name(name: Address) -> list[Replica]:
+        """A name's IPv4 and IPv6 addresses are the same servers, so one family stands for both."""
+        with ThreadPoolExecutor(32) as pool:
+            families = [pool.map(ask, family) for family in _look_up(name)]
+        answers = [list(family) for family in families]
+        return max(answers, key=lambda replicas: any(replica.info for replica in replicas))
+
+    with ThreadPoolExecutor(len(addresses)) as pool:
+        return [replica for replicas in pool.map(ask_name, addresses) for replica in replicas]
+
+
+def _look_up(name: Address) -> list[list[Address]]:
+    """The name's addresses in each family, IPv4 first."""
+    try:
+        found = socket.getaddrinfo(*name, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return [[name]]  # the call then says what is wrong
+    return [
+        sorted({Address(str(entry[4][0]), name.port) for entry in found if entry[0] == family})
+        for family in sorted({entry[0] for entry in found})
+    ]
 
 
 def _details(info: ClassifierInfo | RecommenderInfo) -> dict[str, str]:

@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 from nearkin.addresses import Address, address_of, parse_replicas
 from nearkin.errors import InvalidInput, NearkinError
 from nearkin.transport.channel import Tls, open_channel
-from nearkin.transport.rpcs import BEHIND, REVISION_KEY, rpcs_of
+from nearkin.transport.rpcs import REVISION_KEY, rpcs_of
 
 Metadata = tuple[tuple[str, str], ...]
 
@@ -99,15 +99,6 @@ class _Remote:
                 self._revision = reply.revision
                 self._metadata = (*self._token, (REVISION_KEY, str(reply.revision)))
 
-    def _metadata_for_retry(self, error: NearkinError) -> Metadata:
-        """Raise `error`, unless it says that no replica tried has this client's last write.
-
-        Then this one call is sent again without the revision, and accepts an older answer.
-        """
-        if error.reason != BEHIND:
-            raise error from None
-        return self._token
-
 
 class Remote(_Remote):
     api = grpc
@@ -117,13 +108,10 @@ class Remote(_Remote):
         self._stub = self._connect()
 
     def send(self, request: Message) -> Any:
-        metadata = self._metadata
-        while True:
-            try:
-                reply = self._stub.call(request, metadata)
-                break
-            except grpc.RpcError as failure:
-                metadata = self._metadata_for_retry(self._stub.error(failure))
+        try:
+            reply = self._stub.call(request, self._metadata)
+        except grpc.RpcError as failure:
+            raise self._stub.error(failure) from None
         if type(request) in self._writes:
             self._note_write(reply)
         return reply
@@ -139,14 +127,11 @@ class AsyncRemote(_Remote):
     async def send(self, request: Message) -> Any:
         if self._stub is None:  # a channel belongs to the event loop that opens it
             self._stub, self._slots = self._connect(), asyncio.Semaphore(_CALLS_IN_FLIGHT)
-        metadata = self._metadata
-        while True:
-            try:
-                async with self._slots:
-                    reply = await self._stub.call(request, metadata)
-                break
-            except grpc.RpcError as failure:
-                metadata = self._metadata_for_retry(self._stub.error(failure))
+        try:
+            async with self._slots:
+                reply = await self._stub.call(request, self._metadata)
+        except grpc.RpcError as failure:
+            raise self._stub.error(failure) from None
         if type(request) in self._writes:
             self._note_write(reply)
         return reply

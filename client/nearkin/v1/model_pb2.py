@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16nearkin/v1/model.proto\x12\nnearkin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb9\x02\n\tModelInfo\x12\x0f\n\x07version\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x39\n\nparameters\x18\x04 \x03(\x0b\x32%.nearkin.v1.ModelInfo.ParametersEntry\x12\x39\n\nevaluation\x18\x05 \x03(\x0b\x32%.nearkin.v1.ModelInfo.EvaluationEntry\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x31\n\x0f\x45valuationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16nearkin/v1/model.proto\x12\nnearkin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe0\x02\n\tModelInfo\x12\x0f\n\x07version\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x39\n\nparameters\x18\x04 \x03(\x0b\x32%.nearkin.v1.ModelInfo.ParametersEntry\x12\x39\n\nevaluation\x18\x05 \x03(\x0b\x32%.nearkin.v1.ModelInfo.EvaluationEntry\x12%\n\x05store\x18\x06 \x01(\x0b\x32\x16.nearkin.v1.StoreState\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x31\n\x0f\x45valuationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"O\n\nStoreState\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x04\x12\x11\n\treachable\x18\x03 \x01(\x08\x12\x0f\n\x07\x66\x61ilure\x18\x04 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,9 +37,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELINFO_EVALUATIONENTRY']._loaded_options = None
   _globals['_MODELINFO_EVALUATIONENTRY']._serialized_options = b'8\001'
   _globals['_MODELINFO']._serialized_start=72
-  _globals['_MODELINFO']._serialized_end=385
-  _globals['_MODELINFO_PARAMETERSENTRY']._serialized_start=285
-  _globals['_MODELINFO_PARAMETERSENTRY']._serialized_end=334
-  _globals['_MODELINFO_EVALUATIONENTRY']._serialized_start=336
-  _globals['_MODELINFO_EVALUATIONENTRY']._serialized_end=385
+  _globals['_MODELINFO']._serialized_end=424
+  _globals['_MODELINFO_PARAMETERSENTRY']._serialized_start=324
+  _globals['_MODELINFO_PARAMETERSENTRY']._serialized_end=373
+  _globals['_MODELINFO_EVALUATIONENTRY']._serialized_start=375
+  _globals['_MODELINFO_EVALUATIONENTRY']._serialized_end=424
+  _globals['_STORESTATE']._serialized_start=426
+  _globals['_STORESTATE']._serialized_end=505
 # @@protoc_insertion_point(module_scope)

@@ -21,7 +21,9 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ModelInfo(_message.Message):
-    """What both services say of the model version that they serve."""
+    """What both services say of the model version that they serve. The public token gets no source,
+    parameters or evaluation, and neither the store's URL nor its failure.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -70,6 +72,7 @@ class ModelInfo(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     EVALUATION_FIELD_NUMBER: _builtins.int
+    STORE_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """The version's name in its model folder, such as "v3"."""
     source: _builtins.str
@@ -86,6 +89,10 @@ class ModelInfo(_message.Message):
     def evaluation(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The figures that training measured, by name."""
 
+    @_builtins.property
+    def store(self) -> Global___StoreState:
+        """The store that brings it live changes, where the service has one."""
+
     def __init__(
         self,
         *,
@@ -94,11 +101,46 @@ class ModelInfo(_message.Message):
         source: _builtins.str = ...,
         parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         evaluation: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        store: Global___StoreState | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "store", b"store"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "evaluation", b"evaluation", "parameters", b"parameters", "source", b"source", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "evaluation", b"evaluation", "parameters", b"parameters", "source", b"source", "store", b"store", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ModelInfo: _TypeAlias = ModelInfo  # noqa: Y015
+
+@_typing.final
+class StoreState(_message.Message):
+    """How the answering server stands with its store of live changes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    REACHABLE_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """The store's URL, without its password."""
+    revision: _builtins.int
+    """The latest write that the server has applied."""
+    reachable: _builtins.bool
+    """Whether its last poll of the store succeeded."""
+    failure: _builtins.str
+    """If not, why."""
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        revision: _builtins.int = ...,
+        reachable: _builtins.bool = ...,
+        failure: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "reachable", b"reachable", "revision", b"revision", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StoreState: _TypeAlias = StoreState  # noqa: Y015

@@ -7,13 +7,16 @@ from collections.abc import Callable, Sequence
 from nearkin.errors import Unavailable
 from nearkin.logs import log as events
 from nearkin.transport.rpcs import BEHIND
+from nearkin.v1.model_pb2 import StoreState
+from nearkin_common import caller
 from nearkin_common.changelog import location
 from nearkin_common.changelog.change import ERASE, Change
 from nearkin_common.changelog.log import ChangeLog, Page, check_current
 from nearkin_common.registry import ModelFolder
 
 _POLL_SECONDS = 0.2
-_PATIENCE = 1.0  # seconds that a call waits for a write that it ought to see
+_PATIENCE = 1.0  # seconds that a call waits for a write that it did not name
+_LONGEST_WAIT = 30.0  # and for one that it named, where it has no deadline
 
 
 class Replica:
@@ -58,16 +61,33 @@ class Replica:
             location.remember(self._folder, self._log)
         return page.end, repeat
 
-    def catch_up(self, revision: int) -> None:
-        """Wait, briefly, until this server's writes and those up to `revision` are applied."""
-        if revision > self.revision or self._notifier.value > self.revision:
-            self.refresh()
-            if revision > self.revision and (self.failure or self._slow or self._closed):
+    def wait_for(self, revision: int) -> None:
+        """Return once the caller's write `revision` is applied, or the store has no such write.
+
+        A slow store gets half of the call's time, which leaves the rest for another replica.
+        """
+        if revision <= self.revision:
+            return
+        with self._polled:
+            poll = self._polls_started + 1
+            if not self.failure:
+                self._wake.set()
+            self._polled.wait_for(
+                lambda: self.revision >= revision or self._polls_ended >= poll or self.failure,
+                min(caller.time_remaining() / 2, _LONGEST_WAIT),
+            )
+            if revision > self.revision and (self.failure or self._polls_ended < poll):
+                cause = "cannot be reached" if self.failure else "is slow to answer"
                 raise Unavailable(
-                    f"this server cannot reach the rating store {self._log.database}, and lacks "
-                    "your last write",
+                    f"this server lacks your last write, as its store {cause}; try again, or see "
+                    "`nearkin status`",
                     reason=BEHIND,
                 )
+
+    def catch_up(self) -> None:
+        """Wait, briefly, until the writes of this server's other workers are applied."""
+        if self._notifier.value > self.revision:
+            self.refresh()
 
     def refresh(self) -> None:
         """Poll now, unless the store is known to be down."""
@@ -76,6 +96,15 @@ class Replica:
                 poll = self._polls_started + 1
                 self._wake.set()
                 self._slow = not self._polled.wait_for(lambda: self._polls_ended >= poll, _PATIENCE)
+
+    def state(self) -> StoreState:
+        failure = self.failure
+        return StoreState(
+            url=str(self._log.database),
+            revision=self.revision,
+            reachable=not failure,
+            failure=str(failure or ""),
+        )
 
     @property
     def is_superseded(self) -> bool:
@@ -109,6 +138,9 @@ class Replica:
                 self.failure, self._slow = failure, False
                 self._polls_ended += 1
                 self._polled.notify_all()
+        with self._polled:  # a call that still waits is tried again, on the version that follows
+            self.failure = Unavailable("this model version is no longer served")
+            self._polled.notify_all()
 
     def _read_log(self) -> None:
         for page in self._log.since(self.revision):

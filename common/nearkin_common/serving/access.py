@@ -2,41 +2,61 @@
 
 import hmac
 import ssl
+from enum import IntEnum
 
 import grpc
 
 from nearkin.addresses import Address
-from nearkin.errors import InvalidInput, NearkinError, PermissionDenied, Unauthenticated
+from nearkin.errors import InvalidInput, PermissionDenied, Unauthenticated
 from nearkin.transport.channel import read_pem
 from nearkin.transport.remote import checked_token
+from nearkin.transport.rpcs import Rpc
+from nearkin_common.serving import public
 from nearkin_common.serving.options import ServerOptions
+
+
+class Role(IntEnum):
+    """What a token may do. Each role may do all that the ones before it may."""
+
+    PUBLIC = 0
+    READ = 1
+    FULL = 2
+
+
+def least_role(rpc: Rpc) -> Role:
+    if rpc.writes:
+        return Role.FULL
+    return Role.PUBLIC if rpc.name in public.OPEN_RPCS else Role.READ
 
 
 class Tokens:
     def __init__(self, options: ServerOptions) -> None:
-        self._full, self._read = (
-            b"" if token is None else checked_token(token).encode()
-            for token in (options.token, options.read_token)
-        )
-        if self._full and self._full == self._read:
-            raise InvalidInput("the read-only token must differ from the full one")
-        self.required = bool(self._full or self._read)
+        given = zip(Role, (options.public_token, options.read_token, options.token), strict=True)
+        self._tokens = {
+            role: checked_token(token).encode() for role, token in given if token is not None
+        }
+        if len(set(self._tokens.values())) < len(self._tokens):
+            raise InvalidInput("the full, the read-only and the public token must all differ")
+        self.required = bool(self._tokens)
 
-    def refusal(self, authorization: str, writes: bool) -> NearkinError | None:
-        """The error for a call with this authorization header, or None if it is allowed."""
-        scheme, _, token = authorization.partition(" ")
-        sent = token.strip().encode(errors="replace")
+    def admit(self, authorization: str, least: Role) -> Role:
+        """The role of a call with this authorization header, which must be `least` or more."""
+        scheme, _, text = authorization.partition(" ")
+        sent = text.strip().encode(errors="replace")
         if scheme.lower() != "bearer" or not sent:
-            return Unauthenticated(
+            raise Unauthenticated(
                 "this server needs a token: set NEARKIN_TOKEN, or send the metadata "
                 "'authorization: Bearer TOKEN'",
                 reason="TOKEN_MISSING",
             )
-        if hmac.compare_digest(sent, self._full):
-            return None
-        if not hmac.compare_digest(sent, self._read):
-            return Unauthenticated("the token is not one of this server's", reason="TOKEN_WRONG")
-        return PermissionDenied("this token can only read", reason="READ_ONLY") if writes else None
+        for role, token in self._tokens.items():
+            if hmac.compare_digest(sent, token):
+                if role >= least:
+                    return role
+                if role is Role.PUBLIC:
+                    raise public.refusal("write, list users or histories, or ask for many users")
+                raise PermissionDenied("this token can only read", reason="READ_ONLY")
+        raise Unauthenticated("the token is not one of this server's", reason="TOKEN_WRONG")
 
 
 def server_credentials(options: ServerOptions) -> grpc.ServerCredentials | None:

@@ -31,6 +31,9 @@ class NoMetrics:
     def model_refused(self) -> None:
         pass
 
+    def store_polled(self, reachable: bool) -> None:
+        pass
+
 
 class Metrics(NoMetrics):
     """What one worker measures."""
@@ -64,6 +67,20 @@ class Metrics(NoMetrics):
 
     def model_refused(self) -> None:
         self._refusals.inc()
+
+    def store_polled(self, reachable: bool) -> None:
+        self._store_reachable.set(reachable)
+
+    @functools.cached_property
+    def _store_reachable(self) -> Any:
+        """Made on first use, or a service with no store would report 0."""
+        from prometheus_client import Gauge
+
+        return Gauge(
+            "nearkin_store_reachable",
+            "1 while every worker's last poll of the store succeeded, else 0.",
+            multiprocess_mode="livemin",
+        )
 
 
 @contextmanager

@@ -36,6 +36,10 @@ class ServerOptions:
     read_token: Annotated[
         str | None, option("read-token", "A bearer token that cannot write.", "TOKEN")
     ] = field(default=None, repr=False)
+    public_token: Annotated[
+        str | None,
+        option("public-token", "A bearer token for answers alone: no users or rows.", "TOKEN"),
+    ] = field(default=None, repr=False)
     tls_cert: Annotated[Path | None, option("tls-cert", "The server's certificate.", "PEM")] = None
     tls_key: Annotated[Path | None, option("tls-key", "Its private key.", "PEM")] = None
     tls_client_ca: Annotated[

@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import grpc
 from google.protobuf.message import DecodeError, Message
@@ -13,8 +13,10 @@ from nearkin.errors import DeadlineExceeded, InvalidInput, NearkinError, Unavail
 from nearkin.logs import log
 from nearkin.transport.rpcs import REVISION_KEY, Rpc
 from nearkin.transport.status import to_status
+from nearkin_common import caller
 from nearkin_common.service import Loaded, Service
-from nearkin_common.serving.access import Tokens
+from nearkin_common.serving import public
+from nearkin_common.serving.access import Role, Tokens, least_role
 from nearkin_common.serving.metrics import Recorder
 from nearkin_common.serving.pools import ConcurrencyLimit, Pool, overloaded
 
@@ -39,6 +41,13 @@ def on_pool(pool: Pool, behavior: Behavior) -> Behavior:
     return behavior
 
 
+class Route(NamedTuple):
+    pool: Pool
+    least_role: Role
+    record: Recorder
+    handler: Callable[[Pool, Role], Any]  # for a call on that pool, from such a caller
+
+
 class Router(grpc.GenericRpcHandler):
     """Finds the handler of every call but health checks.
 
@@ -56,40 +65,44 @@ class Router(grpc.GenericRpcHandler):
     ) -> None:
         self.loaded = Loaded({})  # replaced when the model changes
         self.draining = False
-        self._service, self._tokens = service, tokens
+        self._service, self._tokens, self._wrap = service, tokens, wrap
         self._reads = Pool("reads", _THREADS, max_calls)
         self._batches = Pool("batches", _THREADS + _LARGE_CALLS, max_calls)
         self._writes = Pool("writes", _THREADS, max_calls)
-        self.pools = self._reads, self._batches, self._writes
+        self._ahead = Pool("ahead", _THREADS + _LARGE_CALLS, max_calls)  # they wait for the store
+        self.pools = self._reads, self._batches, self._writes, self._ahead
         self._probes = Pool("probes", 2, sys.maxsize)
         self._refusals = Pool("refusals", 1, sys.maxsize)
         self._large = ConcurrencyLimit(_LARGE_CALLS)
-        self._routes: dict[str, tuple[Any, Pool, bool, Recorder]] = {}
+        self._routes: dict[str, Route] = {}
         for rpc in service.rpcs():
-            pool = self._pool_of(rpc)
             record = recorder(rpc.path)
-            behavior = on_pool(pool, wrap(rpc.path, self._behavior(rpc, pool, record)))
-            handler: Any = grpc.unary_unary_rpc_method_handler(behavior)
-            self._routes[rpc.path] = handler, pool, rpc.writes, record
+            handler = functools.cache(functools.partial(self._handler, rpc, record))
+            self._routes[rpc.path] = Route(self._pool_of(rpc), least_role(rpc), record, handler)
 
-    def add_read(self, path: str, handler: Any, pool: Pool) -> None:
-        """Put another handler behind the same tokens and load shedding."""
-        self._routes[path] = handler, pool, False, lambda code, seconds: None
+    def add_open(self, path: str, handler: Any, pool: Pool) -> None:
+        """Put another handler, which any token may call, behind the same load shedding."""
+        self._routes[path] = Route(pool, Role.PUBLIC, lambda *_: None, lambda *_: handler)
 
     def service(self, details: grpc.HandlerCallDetails) -> Any:
         route = self._routes.get(details.method)
         if route is None:
             return None
-        handler, pool, writes, record = route
-        if self._tokens.required and pool is not self._probes:
-            authorization = dict(details.invocation_metadata).get("authorization", "")
-            if refusal := self._tokens.refusal(str(authorization), writes):
-                return self._refuse(refusal, record)
-        if self.draining:
-            return self._refuse(
-                Unavailable("the server is shutting down", reason="DRAINING"), record
-            )
-        return self._refuse(overloaded(), record) if pool.full else handler
+        pool, role, metadata = route.pool, Role.FULL, dict(details.invocation_metadata)
+        try:
+            if self._tokens.required and pool is not self._probes:
+                role = self._tokens.admit(str(metadata.get("authorization", "")), route.least_role)
+            if self.draining:
+                raise Unavailable("the server is shutting down", reason="DRAINING")
+            if REVISION_KEY in metadata and pool in (self._reads, self._batches):
+                revision, replica = _revision(metadata[REVISION_KEY]), self.loaded.replica
+                if replica and revision > replica.revision:
+                    pool = self._ahead
+            if pool.full:
+                raise overloaded()
+        except NearkinError as error:
+            return self._refuse(error.with_traceback(None), route.record)
+        return route.handler(pool, role)
 
     def _pool_of(self, rpc: Rpc) -> Pool:
         if rpc.name in self._service.health_methods:
@@ -105,24 +118,36 @@ class Router(grpc.GenericRpcHandler):
             on_pool(self._refusals, lambda requests, context: refuse(context))
         )
 
-    def _behavior(self, rpc: Rpc, pool: Pool, record: Recorder) -> Behavior:
-        def answer(payload: bytes, context: grpc.ServicerContext) -> bytes:
+    def _handler(self, rpc: Rpc, record: Recorder, pool: Pool, role: Role) -> Any:
+        is_batch, is_public = rpc.name in self._service.batch_methods, role is Role.PUBLIC
+
+        def answer(loaded: Loaded, payload: bytes) -> bytes:
             request = parse(rpc.request, payload)
-            return self.loaded.answer(request, _revision(context)).SerializeToString()
+            if is_public:
+                public.check_request(request)
+            reply = loaded.answer(request)
+            if is_public:
+                public.redact(reply)
+            return reply.SerializeToString()
 
         def behavior(payload: bytes, context: grpc.ServicerContext) -> bytes:
             arrival = pool.call.arrival
+            caller.current.set(context)
             try:
                 remaining = context.time_remaining()
                 if remaining < perf_counter() - arrival:  # half its time has gone in waiting
                     raise overloaded() if remaining > 0 else DeadlineExceeded("no time is left")
-                if pool is self._batches and len(payload) > _LARGE_BYTES:
-                    with self._large.acquire(remaining):
-                        if not context.is_active():
-                            raise DeadlineExceeded("the caller has stopped waiting")
-                        reply = answer(payload, context)
+                loaded = self.loaded
+                if loaded.replica:
+                    for key, value in context.invocation_metadata():
+                        if key == REVISION_KEY:
+                            loaded.replica.wait_for(_revision(value))
+                if is_batch and len(payload) > _LARGE_BYTES:
+                    with self._large.acquire(context.time_remaining()):
+                        caller.checker()()
+                        reply = answer(loaded, payload)
                 else:
-                    reply = answer(payload, context)
+                    reply = answer(loaded, payload)
             except NearkinError as error:
                 _abort(error, record, arrival, context)
             except Exception:
@@ -131,16 +156,13 @@ class Router(grpc.GenericRpcHandler):
             record(grpc.StatusCode.OK, perf_counter() - arrival)
             return reply
 
-        return behavior
+        return grpc.unary_unary_rpc_method_handler(on_pool(pool, self._wrap(rpc.path, behavior)))
 
 
-def _revision(context: grpc.ServicerContext) -> int:
-    for key, value in context.invocation_metadata():
-        if key == REVISION_KEY:
-            if not (value.isascii() and value.isdigit() and len(value) <= 20):
-                raise InvalidInput(f"the metadata {REVISION_KEY} must be a write's revision")
-            return int(value)
-    return 0
+def _revision(value: str | bytes) -> int:
+    if not (value.isascii() and value.isdigit() and len(value) <= 20):
+        raise InvalidInput(f"the metadata {REVISION_KEY} must be a write's revision")
+    return int(value)
 
 
 def _abort(

@@ -57,7 +57,7 @@ def add_reflection(router: Router, services: Sequence[str]) -> None:
         on_pool(pool, behavior), None, reflection_pb2.ServerReflectionResponse.SerializeToString
     )
     for name in _REFLECTION_SERVICES:
-        router.add_read(f"/{name}/ServerReflectionInfo", handler, pool)
+        router.add_open(f"/{name}/ServerReflectionInfo", handler, pool)
 
 
 def _parsed(kind: type[Message], payload: bytes, context: grpc.ServicerContext) -> Message:

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 
 from nearkin.addresses import DEFAULT_ADDRESSES, Address
 from nearkin.errors import NearkinError, Unavailable
-from nearkin.lifecycle import GRACE_SECONDS, StopRequest, cannot_listen
+from nearkin.lifecycle import GRACE_SECONDS, StopRequest, cannot_listen, end_with
 from nearkin.logs import log, start_logging
 from nearkin_common.service import Service
 from nearkin_common.serving import metrics
@@ -29,6 +29,7 @@ def serve(
 
     Once calls are answered, `say` gets one line that ends with the address.
     """
+    end_with(options.parent)
     address = Address.parse(options.listen or DEFAULT_ADDRESSES[kind])
     check_access(address, options)
     start_logging(kind, options.log_format, options.log_level)
@@ -44,8 +45,7 @@ def serve(
             say(f"The {kind} is serving on {address}")
 
         if options.workers == 1:
-            reservation.close()
-            run_worker(service, address, options, announce, cleanup)
+            run_worker(service, address, options, announce, cleanup, reservation.close)
         else:
             reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
             _supervise(service, address, options, announce)
@@ -58,9 +58,13 @@ def reserve(address: Address) -> socket.socket:
         reservation = socket.socket(family)
         reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # despite TIME_WAIT
         reservation.bind(sockaddr)
+        with ExitStack() as listening:
+            if sys.platform == "linux":  # it lets such sockets share a port until one has listened
+                taken = reservation.getsockname()
+                listening.enter_context(socket.create_server(taken, family=family))
+            reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
     except OSError as error:
         raise cannot_listen(address, error) from error
-    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
     return reservation
 
 
@@ -75,6 +79,7 @@ class _Worker:
         self.process.start()
 
     def _run(self, service: Service, address: Address, options: ServerOptions) -> None:
+        end_with(options.parent)
         start_logging(service.kind, options.log_format, options.log_level)
         try:
             run_worker(

@@ -35,6 +35,7 @@ def run_worker(
     options: ServerOptions,
     on_ready: Callable[[], None],
     cleanup: ExitStack,
+    release_port: Callable[[], None] = lambda: None,
 ) -> NoReturn:
     """Serve until told to stop, then run `cleanup` and end the process.
 
@@ -52,6 +53,7 @@ def run_worker(
         reloader.start()
         cleanup.callback(lambda: router.loaded.close())
 
+        release_port()
         server = _build_server(router, address, options)
         names = [descriptor.full_name for descriptor in service.descriptors]
         health = add_health(server, names)
@@ -62,6 +64,8 @@ def run_worker(
         on_ready()
         while not stop.wait():
             reloader.check()
+            if replica := router.loaded.replica:
+                metrics.store_polled(not replica.failure)
 
         log.info("stopping")
         health.enter_graceful_shutdown()

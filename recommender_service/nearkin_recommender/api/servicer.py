@@ -7,6 +7,7 @@ import numpy as np
 from nearkin import limits
 from nearkin.errors import NotFound, quoted
 from nearkin.v1 import recommender_pb2 as pb
+from nearkin_common import caller
 from nearkin_common.registry import Version
 from nearkin_recommender.api import requests
 from nearkin_recommender.api.replies import ROOM, Replies, check_fits, strategy
@@ -56,8 +57,9 @@ class RecommenderServicer:
             _MAX_PREDICTED_USERS if query.predict else limits.MAX_BATCH_USERS,
         )
         limits.check_batch(len(request.user_ids), max_users)
-        reply = pb.RecommendBatchResponse()
+        reply, check_caller = pb.RecommendBatchResponse(), caller.checker()
         for picks in self._recommender.recommend(request.user_ids[:], query):
+            check_caller()
             self._replies.write_list(reply.results.add(model_version=self._version_name), picks)
         if max_users == 1:
             check_fits(reply)

@@ -25,6 +25,8 @@ export function classifierView(about) {
 
   const refresh = refresher(alert, async () => {
     const values = fields.map((each) => each.value());
+    const blank = hidden && features.find((feature, place) => values[place] === null && !feature.may_be_missing);
+    if (blank) return fill(vote, h("p", { class: "soft" }, `Fill in ${blank.name} to see the vote.`));
     const row = { features: features.map((feature, place) => featureValue(feature, values[place])) };
     if (!k.validity.valid) throw new Error(`from 1 to ${k.max} neighbours can vote`);
     const request = { ...row, k: k.valueAsNumber, explain: !hidden };
@@ -54,7 +56,7 @@ export function classifierView(about) {
 
   const shownRows = points === about.row_count ? "all the training rows" : `the ${points} nearest training rows`;
   return [
-    heading(model.source, [
+    heading(model.source || "Classifier", [
       count(about.row_count, "row"),
       count(features.length, "feature"),
       count(about.classes.length, "class", "classes"),
@@ -70,7 +72,7 @@ export function classifierView(about) {
       h("div", { class: "stack answers" },
         vote,
         hidden
-          ? h("p", { class: "card soft" }, "This server keeps its training rows to itself, so there are no neighbours to show.")
+          ? h("p", { class: "card soft" }, "The training rows are kept private, so there are no neighbours to show.")
           : [
             h("section", { class: "card" },
               h("div", { class: "card-head" }, h("h2", {}, "Where it lies"), chart.pickers),

@@ -124,19 +124,22 @@ export function recommenderView(about) {
     event.preventDefault();
     lookUp();
   };
-  call("recommender/list-users", { page_size: 1 }).then(({ user_ids: [id] }) => id && (userId.placeholder = `User id, such as ${id}`), () => {});
+  const userCard = h("form", { class: "card", "aria-label": "User", onsubmit: submit },
+    h("h2", {}, "Or look up a user"), h("div", { class: "joined" }, userId, h("button", {}, "Look up")), userAlert, userPlace);
+  call("recommender/list-users", { page_size: 1 }).then(
+    ({ user_ids: [id] }) => id && (userId.placeholder = `User id, such as ${id}`),
+    (error) => error.reason === "PUBLIC_TOKEN" && userCard.remove());
   showRatings();
   refresh();
 
   const noun = { FEEDBACK_RATINGS: "rating", FEEDBACK_COUNTS: "count" }[about.feedback] ?? "click";
   return [
-    heading(about.model.source, [count(about.user_count, "user"), count(about.item_count, "item"), count(about.rating_count, noun), about.model.version]),
+    heading(about.model.source || "Recommender", [count(about.user_count, "user"), count(about.item_count, "item"), count(about.rating_count, noun), about.model.version]),
     h("div", { class: "columns wide" },
       h("div", { class: "stack" },
         h("section", { class: "card", "aria-label": "Search" }, h("h2", {}, "Find something you know"), query, searchAlert, foundPlace),
         h("section", { class: "card", "aria-label": "Yours" }, h("h2", {}, levels ? "Your ratings" : "Your likes"), ratedPlace),
-        h("form", { class: "card", "aria-label": "User", onsubmit: submit },
-          h("h2", {}, "Or look up a user"), h("div", { class: "joined" }, userId, h("button", {}, "Look up")), userAlert, userPlace)),
+        userCard),
       h("div", { class: "stack" }, h("section", { class: "card" }, listHead, listAlert, list), curl.element)),
   ];
 }
