@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -73,6 +74,10 @@ class Server:
     def events(self, event):
         lines = (json.loads(line) for line in self.log.splitlines() if line.startswith("{"))
         return [line for line in lines if line["event"] == event]
+
+    def metrics(self):
+        with urllib.request.urlopen(self.events("serving metrics")[0]["url"]) as page:
+            return page.read().decode()
 
     def workers(self):
         children = psutil.Process(self.process.pid).children()

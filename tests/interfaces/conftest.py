@@ -17,7 +17,7 @@ from tests.services.conftest import (  # noqa: F401
 from tests.training import train_classifier
 
 ROOT = Path(__file__).parents[2]
-TOKEN, READ_TOKEN = "full-secret", "read-secret"
+TOKEN, READ_TOKEN, PUBLIC_TOKEN = "full-secret", "read-secret", "public-secret"
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -83,5 +83,6 @@ def parcels_server(parcels, tmp_path_factory):
     train_classifier(parcels, folder, label="depot", k=3, scale="standard")
     names = ["--model-name", "parcels", "--model-version", "v0.1.0", "--default-output", "output-0"]
     tokens = {"NEARKIN_TOKEN": TOKEN, "NEARKIN_READ_TOKEN": READ_TOKEN}
+    tokens["NEARKIN_PUBLIC_TOKEN"] = PUBLIC_TOKEN
     with serve("classifier", folder, *names, env=tokens) as server:
         yield server

@@ -7,7 +7,7 @@ import pytest
 
 from nearkin import Recommender
 from tests.conftest import missing
-from tests.interfaces.conftest import MARKUP, TOKEN, gateway_for, on_path
+from tests.interfaces.conftest import MARKUP, PUBLIC_TOKEN, TOKEN, gateway_for, on_path
 from tests.servers import free_address, serve
 from tests.training import train_classifier, train_recommender
 
@@ -115,6 +115,24 @@ def test_a_token_texts_and_a_server_that_is_down(page, parcels_server):
         expect(page.get_by_role("alert")).to_contain_text("nearkin serve recommender")
 
 
+def test_the_public_token(page, parcels_server, films_folder):
+    with (
+        serve("recommender", films_folder, env={"NEARKIN_PUBLIC_TOKEN": PUBLIC_TOKEN}) as films,
+        gateway_for(parcels_server.address, films.address) as gateway,
+    ):
+        page.goto(f"http://{gateway.address}")
+        page.get_by_label("Token").fill(PUBLIC_TOKEN)
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("Fill in colour")).to_be_visible()
+        page.get_by_label("colour", exact=True).fill("red")
+        page.get_by_label("fragile", exact=True).fill("False")
+        expect(page.locator(".winner strong")).to_have_text("10")
+        page.get_by_role("link", name="Recommender").click()
+        expect(page.locator(TITLES)).to_have_count(10)
+        expect(page.get_by_label("User id")).to_have_count(0)
+        assert not any(page.get_by_role("alert").all_inner_texts())
+
+
 def test_hidden_rows_and_clicks_without_titles(page, tmp_path):
     table = pd.DataFrame({"x": [0.1, 0.2, 0.3, 5.1, 5.2, 5.3], "y": [MARKUP] * 3 + ["b"] * 3})
     train_classifier(table, tmp_path / "table", label="y", k=1)
@@ -128,7 +146,7 @@ def test_hidden_rows_and_clicks_without_titles(page, tmp_path):
     ):
         page.goto(f"http://{gateway.address}")
         expect(page.locator(".winner strong")).to_have_text(MARKUP)
-        expect(page.get_by_text("keeps its training rows")).to_be_visible()
+        expect(page.get_by_text("rows are kept private")).to_be_visible()
         page.get_by_role("link", name="Recommender").click()
         page.get_by_label(f"Like: Item {MARKUP}").click()
         expect(page.locator(".because").first).to_have_text(f"Because you liked Item {MARKUP}")

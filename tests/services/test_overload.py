@@ -1,10 +1,13 @@
 """Load shedding. A table lock in PostgreSQL, or the size of a batch, makes calls slow for real."""
 
+import re
 from collections import Counter
 from contextlib import closing, contextmanager
 
 import numpy as np
 import pandas as pd
+import psutil
+import pytest
 import sqlalchemy as sa
 
 from nearkin import Classifier, Recommender
@@ -63,6 +66,47 @@ def test_work_whose_deadline_has_passed_is_dropped(films_folder, postgres):
         assert {call.code().name for call in slow} == {"OK"}
         films.unrate("u", "0")
         assert {int(rated.id) for rated in films.history("u")} == set(range(1, 12))
+
+
+def slow_classifier(folder):
+    """Trains a model into `folder`. Returns a batch that takes it many seconds."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(40_000, 20))).assign(label=["a", "b"] * 20_000)
+    Classifier.train(
+        table, folder, k=5, scale="none", metric="manhattan", weights="uniform"
+    ).close()
+    batch = classifier_pb2.ClassifyBatchRequest(row_count=100_000)
+    put_arrays(batch, numbers=random.normal(size=(100_000, 20)))
+    return batch
+
+
+def slow_recommender(folder):
+    """The same, by naming a user who has clicked on nearly everything."""
+    random = np.random.default_rng(0)
+    clicks = [(f"u{user}", item) for user in range(300) for item in random.choice(3_000, 40)]
+    clicks += [("heavy", item) for item in range(2_900)]
+    Recommender.train(pd.DataFrame(clicks, columns=["user", "item"]), folder, tune=False).close()
+    options = {"n": 1, "allow_seen": True}  # with no option, the precomputed list would do
+    return recommender_pb2.RecommendBatchRequest(user_ids=["heavy"] * 10_000, options=options)
+
+
+@pytest.mark.parametrize(
+    ("service", "prepare"), [("classifier", slow_classifier), ("recommender", slow_recommender)]
+)
+def test_a_batch_stops_when_its_caller_leaves(service, prepare, tmp_path):
+    batch = prepare(tmp_path)
+    with (
+        serve(service, tmp_path, "--metrics", "127.0.0.1:0") as server,
+        channel(server.address) as connection,
+    ):
+        process = psutil.Process(server.process.pid)
+        idle, memory = process.cpu_times().user, process.memory_info().rss
+        call = connection.unary_unary(RPCS[type(batch)].path).future(batch.SerializeToString())
+        eventually(lambda: process.cpu_times().user > idle + 0.3)
+        assert process.memory_info().rss < memory + 150 * 2**20
+        assert call.cancel()
+        ended = eventually(lambda: re.findall(r'_count.*grpc_status="(\w+)"', server.metrics()))
+        assert ended == ["DEADLINE_EXCEEDED"]
 
 
 def test_small_calls_overtake_large_batches(tmp_path):

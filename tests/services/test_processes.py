@@ -32,6 +32,23 @@ def test_a_second_server_on_the_port_is_refused(iris_model, workers):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+def test_a_second_server_is_refused_while_the_first_still_starts(iris_model, workers):
+    address = free_address()
+    options = ["serve", "classifier", iris_model, "--listen", address, "--workers"]
+    command = [*NEARKIN, *map(str, options), str(workers), "--metrics", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as first:
+        try:
+            assert b"serving metrics" in first.stderr.readline()  # it has its port, and no model
+            first.send_signal(signal.SIGSTOP)
+            refusal = nearkin(*options, 2, status=1).stderr
+            assert (f"cannot listen on {address}" in refusal, "loaded" in refusal) == (True, False)
+            first.send_signal(signal.SIGCONT)
+            assert address.encode() in first.stdout.readline()
+        finally:
+            first.kill()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
 def test_sigterm_under_load_gives_only_ok_or_unavailable(iris_model, workers):
     with serve("classifier", iris_model, "--workers", workers) as server:
         children = psutil.Process(server.process.pid).children()
@@ -109,16 +126,23 @@ def test_up_trains_once_and_stops_both_on_ctrl_c(ratings_file, tmp_path):
     assert all(str(tmp_path) in log for log in logs)
 
 
-def test_sigterm_while_up_trains_leaves_no_child(tmp_path):
+@pytest.mark.parametrize(
+    ("command", "number"),
+    [("up", signal.SIGTERM), ("up", signal.SIGKILL), ("demo", signal.SIGKILL)],
+)
+def test_training_stops_with_the_command_that_started_it(tmp_path, command, number):
     env = {f"NEARKIN_{name}": free_address() for name in ("CLASSIFIER", "RECOMMENDER", "GATEWAY")}
     env = os.environ | env | {"NEARKIN_HOME": str(tmp_path)}
-    with subprocess.Popen([*NEARKIN, "up"], env=env, stderr=subprocess.PIPE, text=True) as up:
-        assert any("Training the recommender" in line for line in up.stderr)
-        children = psutil.Process(up.pid).children()
-        up.terminate()
-        up.wait(30)
+    with subprocess.Popen(
+        [*NEARKIN, command], env=env, stderr=subprocess.PIPE, text=True
+    ) as parent:
+        assert any("Training the recommender" in line for line in parent.stderr)
+        children = psutil.Process(parent.pid).children()
+        parent.send_signal(number)
+        parent.wait(30)
+        eventually(lambda: all_gone(children))
     assert len(children) == 2
-    assert all_gone(children)
+    assert not list(tmp_path.glob("models/recommender/*/**/v1"))
 
 
 def test_serving_a_changed_file_retrains(tmp_path):

@@ -1,24 +1,28 @@
 """Several recommenders on one model folder and one PostgreSQL store."""
 
 import itertools
+import json
 import random
 import re
 import shutil
 import signal
+import socket
 import threading
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 
+import psutil
 import psycopg
 import pytest
+import typer
 
-from nearkin import Recommender
-from nearkin.v1.recommender_pb2 import RateRequest
+from nearkin import NotFound, Recommender, Unavailable
+from nearkin.cli.status import status
+from nearkin.v1.recommender_pb2 import ListRatingsRequest, RateRequest
 from tests.deploy.balancer import balancer
-from tests.load import RPCS, channel
-from tests.servers import eventually, free_address, serve
+from tests.load import RPCS, channel, outcome
+from tests.servers import eventually, free_address, nearkin, serve
 from tests.training import train_recommender
 
 AT = datetime(2030, 1, 1, tzinfo=UTC)
@@ -41,6 +45,16 @@ class Replicas:
 
     def restart(self, number):
         self.servers[number] = self.start(self.addresses[number])
+
+    def store_as(self, role):
+        """The store's URL for a new role, which can be cut off by itself."""
+        self.sql(f"CREATE ROLE {role} LOGIN SUPERUSER PASSWORD 'secret'")
+        return re.sub(r"//.*@", f"//{role}:secret@", self.store)
+
+    def cut_off(self, role, server):
+        self.sql(f"ALTER ROLE {role} NOLOGIN")
+        self.sql(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{role}'")
+        eventually(lambda: "nearkin_store_reachable 0" in server.metrics())
 
     def sql(self, statement):
         with psycopg.connect(self.store, autocommit=True) as connection:
@@ -82,8 +96,7 @@ def reaches_all(client, servers):
     """Whether each of `servers` answers some of a few calls."""
 
     def answered(server):
-        with urllib.request.urlopen(server.events("serving metrics")[0]["url"]) as page:
-            counts = re.findall(r"_count\{.*SearchItems.*\} (\S+)", page.read().decode())
+        counts = re.findall(r"_count\{.*SearchItems.*\} (\S+)", server.metrics())
         return sum(map(float, counts))
 
     before = list(map(answered, servers))
@@ -184,33 +197,115 @@ def test_a_client_sees_its_own_write_after_the_database_drops_its_connections(re
             assert [ratings(client, "dropped") for _ in range(3)] == [{"1": rating}] * 3
 
 
-def test_a_writer_avoids_a_replica_that_is_cut_off_from_the_store(replicas):
-    replicas.sql("CREATE ROLE cut_off LOGIN SUPERUSER PASSWORD 'cut_off'")
-    store = re.sub(r"//.*@", "//cut_off:cut_off@", replicas.store)
+def test_a_client_never_sees_a_user_that_it_forgot(replicas):
     with (
-        replicas.start(store=store) as cut_off,
+        replicas.start(store=replicas.store_as("cut_off")) as cut_off,
         Recommender([cut_off.address, replicas.addresses[0]]) as client,
         Recommender(cut_off.address) as reader,
     ):
         eventually(lambda: reaches_all(client, [cut_off, replicas.servers[0]]))
-        replicas.sql("ALTER ROLE cut_off NOLOGIN")
-        replicas.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'cut_off'"
-        )
-        eventually(lambda: cut_off.events("answering without the rating store"))
-        client.rate("cut-off", "1", 4)
-        assert [ratings(client, "cut-off") for _ in range(4)] == [{"1": 4}] * 4
-        assert len(reader.recommend("1")) == 10  # other callers are still served
+        reader.rate("leaver", "1", 4)
+        replicas.cut_off("cut_off", cut_off)
+        client.forget("leaver")
+        assert [ratings(client, "leaver") for _ in range(4)] == [{}] * 4
+        assert ratings(reader, "leaver") == {"1": 4}  # other callers are still served
 
-        replicas.servers[0].kill()  # now none has the write, so an older answer is accepted
-        assert len(client.recommend("1")) == 10
+        replicas.servers[0].kill()  # now none has the write
+        with pytest.raises(Unavailable, match="store cannot be reached") as refusal:
+            client.history("leaver")
+        assert refusal.value.reason == "BEHIND"
 
-        replicas.restart(0)  # the client asks for its write again as soon as a replica has it
-        eventually(lambda: reaches_all(client, replicas.servers[:1]))
-        assert [ratings(client, "cut-off") for _ in range(4)] == [{"1": 4}] * 4
+        replicas.restart(0)
+
+        def reconnected():
+            with suppress(Unavailable):
+                return reaches_all(client, replicas.servers[:1])
+
+        eventually(reconnected)
+        assert [ratings(client, "leaver") for _ in range(4)] == [{}] * 4
 
         replicas.sql("ALTER ROLE cut_off LOGIN")
-        eventually(lambda: ratings(reader, "cut-off") == {"1": 4})
+        eventually(lambda: ratings(reader, "leaver") == {})
+        eventually(lambda: "nearkin_store_reachable 1" in cut_off.metrics())
+
+
+def test_a_slow_store_holds_up_only_those_who_need_it(replicas):
+    """One replica's connections to the database stand still, and then go on."""
+    with (
+        replicas.start(store=replicas.store_as("slow")) as slow,
+        channel(slow.address) as connection,
+        Recommender(slow.address) as reader,
+        Recommender(replicas.addresses[0]) as writer,
+    ):
+        pids = replicas.sql("SELECT pid FROM pg_stat_activity WHERE usename = 'slow'")
+        backends = [psutil.Process(pid) for (pid,) in pids]
+        for backend in backends:
+            backend.suspend()
+        try:
+            revision = [("nearkin-revision", str(writer.rate("patient", "1", 4).revision))]
+            call = connection.unary_unary(RPCS[ListRatingsRequest].path)
+            request = ListRatingsRequest(user_id="patient").SerializeToString()
+            waiting = [call.future(request, timeout=60, metadata=revision) for _ in range(30)]
+            with pytest.raises(NotFound):
+                reader.history("patient")
+            with channel(slow.address) as other:  # 30 calls take every thread that may wait
+                code, _ = outcome(
+                    other.unary_unary(RPCS[ListRatingsRequest].path),
+                    request,
+                    timeout=1.5,
+                    metadata=revision,
+                )
+            assert code == "DEADLINE_EXCEEDED"
+            assert not any(each.done() for each in waiting)
+        finally:
+            for backend in backends:
+                backend.resume()
+        assert {each.code().name for each in waiting} == {"OK"}
+
+
+def test_status_shows_each_replica(replicas):
+    def check(addresses, *flags, status):
+        server = ",".join(addresses)
+        return nearkin("status", "recommender", "--server", server, *flags, status=status)
+
+    assert check(replicas.addresses, status=0).stdout.count(" ok ") == 3
+    with replicas.start(store=replicas.store_as("watched")) as cut_off:
+        replicas.cut_off("watched", cut_off)
+        addresses = [replicas.addresses[0], cut_off.address, free_address()]
+        report = json.loads(check(addresses, "--json", status=1).stdout)["recommender"]
+        assert [each["state"] for each in report["replicas"]] == ["ok", "cut off", "down"]
+        assert (report["serving"], report["well"], report["info"]["item_count"]) == (
+            True,
+            False,
+            40,
+        )
+        done = check(addresses[:2], status=1)
+    assert re.search(rf"{cut_off.address} +cut off +v1 +\d+ +postgresql://watched@", done.stdout)
+    assert "not permitted to log in" in done.stderr
+    assert "secret" not in done.stdout + done.stderr
+
+
+def test_status_asks_every_address_of_a_name(replicas, monkeypatch, capsys):
+    port, look_up = replicas.addresses[0].split(":")[1], socket.getaddrinfo
+    hosts = ["::1", "127.0.0.1", "127.0.0.2"]
+
+    def resolve(name, port, **options):
+        return [entry for host in hosts for entry in look_up(host, port, **options)]
+
+    def states():
+        return [
+            each["state"] for each in json.loads(capsys.readouterr().out)["recommender"]["replicas"]
+        ]
+
+    with replicas.start(f"127.0.0.2:{port}") as second:
+        monkeypatch.setattr(socket, "getaddrinfo", resolve)
+        options = {"server": f"localhost:{port}", "timeout": 30, "as_json": True}
+        status(service="recommender", **options)
+        assert states() == ["ok", "ok"]
+        second.kill()
+        with pytest.raises(typer.Exit):
+            status(service="recommender", **options)
+        assert states() == ["ok", "down"]
 
 
 def test_no_write_is_skipped_when_an_earlier_one_is_slow_to_commit(replicas, each):
