@@ -25,6 +25,7 @@ x-server: &server
 x-access: &access
   NEARKIN_TOKEN: ${NEARKIN_TOKEN:-}
   NEARKIN_READ_TOKEN: ${NEARKIN_READ_TOKEN:-}
+  NEARKIN_PUBLIC_TOKEN: ${NEARKIN_PUBLIC_TOKEN:-}
   # Counts only while there is no token. Remove it before publishing a port beyond 127.0.0.1.
   NEARKIN_ALLOW_UNAUTHENTICATED: "true"
 
@@ -80,7 +81,7 @@ services:
     command: [status]
     environment:
       <<: *addresses
-      NEARKIN_TOKEN: ${NEARKIN_TOKEN:-${NEARKIN_READ_TOKEN:-}}
+      NEARKIN_TOKEN: ${NEARKIN_TOKEN:-${NEARKIN_READ_TOKEN:-${NEARKIN_PUBLIC_TOKEN:-}}}
     working_dir: /data
     volumes: ["models:/var/lib/nearkin", *data]
     depends_on:

@@ -35,6 +35,9 @@ spec:
             - name: NEARKIN_READ_TOKEN
               valueFrom:
                 secretKeyRef: {name: nearkin, key: read-token, optional: true}
+            - name: NEARKIN_PUBLIC_TOKEN
+              valueFrom:
+                secretKeyRef: {name: nearkin, key: public-token, optional: true}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9090}

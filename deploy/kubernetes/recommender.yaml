@@ -52,6 +52,9 @@ spec:
             - name: NEARKIN_READ_TOKEN
               valueFrom:
                 secretKeyRef: {name: nearkin, key: read-token, optional: true}
+            - name: NEARKIN_PUBLIC_TOKEN
+              valueFrom:
+                secretKeyRef: {name: nearkin, key: public-token, optional: true}
             - name: PGPASSWORD
               valueFrom:
                 secretKeyRef: {name: nearkin, key: postgres-password}
