@@ -312,8 +312,8 @@ def test_no_write_is_skipped_when_an_earlier_one_is_slow_to_commit(replicas, eac
     replicas.sql("""
         CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql
             AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';
-        CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON nearkin_changes INITIALLY DEFERRED
-            FOR EACH ROW WHEN (NEW.user_id = 'slow') EXECUTE FUNCTION linger()
+        CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON nearkin_log INITIALLY DEFERRED
+            FOR EACH ROW WHEN (NEW.subject = 'slow') EXECUTE FUNCTION linger()
     """)
     with (
         Recommender(replicas.addresses[0]) as first,
