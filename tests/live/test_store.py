@@ -78,7 +78,10 @@ def test_a_long_log_is_read_in_pages_with_no_transaction_left_open(
 def test_sqlite_3_34(films_folder, tmp_path):
     if not OLD_SQLITE.exists():
         missing(f"SQLite 3.34 is not in {OLD_SQLITE}")
-    env = {"LD_PRELOAD": str(OLD_SQLITE / "libsqlite3.so.0")}
+    # Python's module may name newer functions, which lazy binding never looks for.
+    (tmp_path / "sitecustomize.py").write_text("import os, sys; sys.setdlopenflags(os.RTLD_LAZY)")
+    paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    env = {"LD_PRELOAD": str(OLD_SQLITE / "libsqlite3.so.0"), "PYTHONPATH": paths}
     asked = [sys.executable, "-c", "import sqlite3; print(sqlite3.sqlite_version)"]
     assert subprocess.check_output(asked, env=os.environ | env, text=True).startswith("3.34")
     write_and_read_back(films_folder, f"sqlite:///{tmp_path}/old.db", env=env)
