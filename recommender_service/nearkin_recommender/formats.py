@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin_common.arrays import frozen
 from nearkin_common.registry import Contents, Part
+from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.events import ROW
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.live.changes import Included
@@ -30,6 +31,7 @@ def _from_format_1(old: Contents) -> Contents:
 
     parts: dict[str, Mapping[str, Any]] = {
         "scale": old.details["scale"],
+        "aggregation": Aggregation(old.details["scale"]["feedback"], int(times.min())).stored(),
         "catalog": {
             **{name: old.texts[f"item-{name}"] for name in ("ids", "titles", "genres")},
             "counts": arrays["item-counts"],
@@ -42,7 +44,7 @@ def _from_format_1(old: Contents) -> Contents:
             "kinds": frozen(np.full(len(times), ROW, np.uint8), np.uint8),
             "lengths": np.diff(arrays["histories-starts"]),
             "other-item-ids": [],
-            "oldest": int(times.min()),
+            "orders": frozen(np.zeros(len(times), np.int32), np.int32),
         },
         "log": Included().stored(),  # so the whole log is laid over it, which is safe to repeat
         "popularity": {

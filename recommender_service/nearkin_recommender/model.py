@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from nearkin_common.registry import Contents
+from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.catalog import Catalog
 from nearkin_recommender.data.scale import Scale
 from nearkin_recommender.data.users import Users
@@ -24,6 +25,7 @@ class Model:
     source: str
     parameters: Mapping[str, Any]
     scale: Scale
+    aggregation: Aggregation
     catalog: Catalog
     users: Users
     included: Included  # of the change log
@@ -50,6 +52,7 @@ class Model:
         items, scores, personal = self.top_n
         parts = {
             "scale": self.scale.stored(),
+            "aggregation": self.aggregation.stored(),
             "catalog": self.catalog.stored(),
             "users": self.users.stored(),
             "log": self.included.stored(),
@@ -72,6 +75,7 @@ class Model:
             parameters=contents.parameters,
             evaluation=contents.evaluation,
             scale=scale,
+            aggregation=Aggregation.load(part("aggregation")),
             catalog=Catalog.load(part("catalog")),
             users=Users.load(part("users")),
             included=Included.load(part("log")),

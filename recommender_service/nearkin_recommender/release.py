@@ -56,9 +56,9 @@ class RecommenderTrainer(Trainer[RecommenderOptions]):
         that a version which lacks them has lost nothing."""
         model = Model.load(contents)
         scale, catalog = model.scale, model.catalog
-        histories = model.users.events.histories(scale.feedback, model.users.oldest)
+        histories = model.aggregation.histories(model.users.events, tallied=False)
         if forgotten:
-            histories = histories.only_users(np.flatnonzero(forgotten(model.users.ids) < NO_TIME))
+            histories = histories.take(np.flatnonzero(forgotten(model.users.ids) < NO_TIME))
         counts = np.bincount(histories.items, minlength=len(catalog))
 
         def share(values: Sequence[object]) -> float:
@@ -92,7 +92,7 @@ def _ndcg(model: Model, histories: Histories) -> Estimate | None:
     if chosen["neighbors"] == "all":
         chosen["neighbors"] = None
     counts = np.bincount(histories.items, minlength=len(model.catalog))
-    timed = model.users.oldest != NO_TIME
+    timed = model.aggregation.oldest != NO_TIME
     data = TrainingSet(LocalBlocks([histories]), counts, model.scale, timed)
     scores = validate(data, model.parameters["method"], Settings(**chosen))
     if not len(scores):

@@ -170,7 +170,7 @@ def test_a_cluster_reads_what_one_file_holds(
     whole.write_text(HEAD + "".join(texts))
     rated = [change for change in live if change[1]]
     records = [
-        (n, n, value or 0, 6, SET if value else CLEAR) for n, (*_, value) in enumerate(rated)
+        (n, n, value or 0, 6, SET if value else CLEAR, 0) for n, (*_, value) in enumerate(rated)
     ]
     changes = (
         Interactions.of_records(

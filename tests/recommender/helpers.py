@@ -54,7 +54,7 @@ def flat(dataset):
     times = [histories.times.tolist()] * dataset.timed
     return SimpleNamespace(
         source=dataset.description.source,
-        feedback=dataset.description.feedback,
+        feedback=dataset.description.aggregation.feedback,
         rows=list(zip(users, items, histories.values.tolist(), *times, strict=True)),
         user_ids=list(dict.fromkeys(users)),
         item_ids=catalog.ids,

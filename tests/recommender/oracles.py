@@ -11,7 +11,7 @@ def dense(matrix, width):
 
 
 def histories_of(model):
-    return model.users.events.histories("ratings")
+    return model.aggregation.histories(model.users.events)
 
 
 def cosine_parts(model, history, neighbors):
@@ -25,7 +25,7 @@ def cosine_parts(model, history, neighbors):
 
 def blend_parts(model, history, at):
     """From the fitted tables, for ratings up to 5."""
-    _, items, values, times = history
+    _, items, values, times, _ = history
     age = rankdata(times).max() - rankdata(times)
     likes = np.maximum(0, (values - 3) * 2 / 3)
     recency = (0.05 + np.exp(-age / 5)) * np.exp(
@@ -54,7 +54,7 @@ def rating_parts(model, user, at):
         model.predictor,
         len(model.catalog),
     )
-    _, items, values, times = histories.user(user)
+    _, items, values, times, _ = histories.user(user)
     left = dense(histories.matrix(rating.residuals(histories, scale, fitted.bias)), size)
     raters = np.delete(dense(histories.matrix(np.ones(len(histories.items))), size), user, axis=0)
 

@@ -15,7 +15,7 @@ from tests.recommender.helpers import dataset, frame, ids, predict, random_frame
 def test_the_cuts():
     days = [0] * 3 + [5] * 8 + [7] * 4 + [9] * 3 + [40] * 2
     histories = Histories.stacked(
-        [Histories.of_one(range(n), np.ones(n), np.multiply(days[:n], DAY)) for n in (20, 9, 4)]
+        [Histories.of([0, n], range(n), np.ones(n), np.multiply(days[:n], DAY)) for n in (20, 9, 4)]
     )
     assert holdout.same_visit(histories).test.items.tolist() == [16, 17, 18, 19, 8]
     assert holdout.returning(histories).test.items.tolist() == [15, 16, 17, 18, 19]

@@ -83,7 +83,7 @@ def test_the_sequential_model():
     data = training_set(size := 300, users=80, items=400, most=150)
     (histories,), counts = data.blocks.collect(), data.counts
     gram, targets, likes = np.zeros((400, 400)), np.zeros((400, 400)), np.zeros(400)
-    for _, items, values, times in map(histories.user, range(80)):
+    for _, items, values, times, _ in map(histories.user, range(80)):
         ahead = rankdata(times) - rankdata(times)[:, None]
         gram[np.ix_(items, items)] += np.exp(-abs(ahead) / 40)
         targets[np.ix_(items, items)] += np.exp(-abs(ahead) / 40) * (1 + 0.5 * np.sign(ahead))

@@ -9,8 +9,9 @@ from nearkin.options import Force, Option, ReadOptions, file_option
 
 Method = Literal["blend", "cosine"]
 # Ratings are opinions on a scale: low ones are dislikes, and 0 is a rating. Any count, of plays or
-# purchases, is a sign of liking. Clicks all have the value 1.
-Feedback = Literal["ratings", "counts", "clicks"]
+# purchases, is a sign of liking. Clicks all have the value 1. Events have types, such as view
+# and purchase, each with a weight.
+Feedback = Literal["ratings", "counts", "clicks", "events"]
 
 MAX_NEIGHBORS = 10_000
 

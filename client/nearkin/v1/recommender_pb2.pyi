@@ -91,6 +91,8 @@ class _FeedbackEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Feedback.Val
     """How often or how much, such as plays or quantities."""
     FEEDBACK_CLICKS: _Feedback.ValueType  # 3
     """Only that it happened."""
+    FEEDBACK_EVENTS: _Feedback.ValueType  # 4
+    """Events of several types, such as views and purchases. An item's value is their weighted sum."""
 
 class Feedback(_Feedback, metaclass=_FeedbackEnumTypeWrapper):
     """What the numbers in the training data mean."""
@@ -103,6 +105,8 @@ FEEDBACK_COUNTS: Feedback.ValueType  # 2
 """How often or how much, such as plays or quantities."""
 FEEDBACK_CLICKS: Feedback.ValueType  # 3
 """Only that it happened."""
+FEEDBACK_EVENTS: Feedback.ValueType  # 4
+"""Events of several types, such as views and purchases. An item's value is their weighted sum."""
 Global___Feedback: _TypeAlias = Feedback  # noqa: Y015
 
 @_typing.final

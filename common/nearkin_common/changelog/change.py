@@ -14,6 +14,7 @@ class Change(NamedTuple):
     item: str = ""
     value: float | None = None
     time: int = 0  # seconds since 1970
+    details: str = ""  # whatever else its kind needs
     revision: int = 0  # its place in the log, which gives it
 
 

@@ -4,6 +4,7 @@ import os
 import socket
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -105,8 +106,11 @@ class Database:
         with self._unavailable_on_failure(), self._engine.connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             connection.exec_driver_sql("VACUUM" if self.file else f"VACUUM FULL {table.name}")
-            if self.file and connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise TimeoutError("another program is reading it")
+            deadline = time.monotonic() + _PATIENCE
+            while not self.checkpoint():  # a server's own may be under way
+                if time.monotonic() > deadline:
+                    raise TimeoutError("another program is reading it")
+                time.sleep(0.01)
 
     def close(self) -> None:
         self._engine.dispose()

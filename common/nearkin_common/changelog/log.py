@@ -126,13 +126,13 @@ class ChangeLog:
                 if digest:
                     seen.add(digest)
                     digests.append((digest, now))
-                for kind, subject, item, value, when, _ in changes:
+                for kind, subject, item, value, when, details, _ in changes:
                     if kind == ERASE:
                         connection.execute(_ERASE, {"erased": subject})
                         rows = [row for row in rows if row.subject != subject]
                         subject = keyed_hash(self.key, subject)
                     end += 1
-                    rows.append(Change(kind, subject, item, value, when, end))
+                    rows.append(Change(kind, subject, item, value, when, details, end))
             database.insert(connection, schema.changes, rows)
             database.insert(connection, schema.requests, digests)
             connection.execute(_ADVANCE, {"last": end})

@@ -31,6 +31,7 @@ changes = sa.Table(
     sa.Column("item", sa.Text, nullable=False),
     sa.Column("value", sa.Double),
     sa.Column("time", sa.BigInteger, nullable=False),
+    sa.Column("details", sa.Text, nullable=False),
     sa.Column(
         "revision",
         sa.BigInteger().with_variant(sa.Integer, "sqlite"),  # which makes it SQLite's row id

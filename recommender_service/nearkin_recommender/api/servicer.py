@@ -98,7 +98,7 @@ class RecommenderServicer:
 
     def list_ratings(self, request: pb.ListRatingsRequest) -> pb.ListRatingsResponse:
         start, size = requests.read_page(request)
-        _, items, values, times = self._state.ratings(request.user_id)
+        _, items, values, times, _ = self._state.ratings(request.user_id)
         if not len(items):
             raise NotFound(
                 f"the user {quoted(request.user_id)} has no ratings", reason="UNKNOWN_USER"

@@ -75,7 +75,7 @@ def export(
         nonlocal count
         for page in log.since(0):
             count += len(page.changes)
-            for kind, subject, item, value, time, revision in page.changes:
+            for kind, subject, item, value, time, _, revision in page.changes:
                 if kind == ERASE:
                     kind, subject = "forget", ""
                 elif not subject:

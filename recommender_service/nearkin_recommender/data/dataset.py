@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.errors import InvalidInput
-from nearkin.recommender.options import Feedback
 from nearkin_common.arrays import Ints, Longs
+from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.catalog import Catalog, Item
 from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import NO_TIME, Histories
@@ -24,8 +24,7 @@ class Description(NamedTuple):
     """What is known of a source apart from its rows."""
 
     source: str  # the name of the file or data set, without its folder
-    feedback: Feedback
-    oldest: int  # the time of its first row; NO_TIME if it has no times
+    aggregation: Aggregation
     ends: tuple[float, float] | None  # of the scale that its ratings are on
     items: Mapping[str, Item]
 
@@ -49,10 +48,10 @@ class Dataset:
         """The catalog gets those of `item_ids` that are in a history or an items file."""
 
         def uses(block: Events) -> tuple[Longs, Longs]:
-            rated = block.histories(feedback).items
+            rated = description.aggregation.histories(block, tallied=False).items
             return np.bincount(rated, minlength=size), np.bincount(block.items, minlength=size)
 
-        size, feedback, user_ids = len(item_ids), description.feedback, Vocabulary(user_ids)
+        size, user_ids = len(item_ids), Vocabulary(user_ids)
         if not user_ids:
             raise no_ratings_left(description.source)
         ratings, mentions = events.sum(uses)
@@ -73,17 +72,16 @@ class Dataset:
         return cls(description, user_ids, catalog, others, events)
 
     def scale(self, liked: float | None) -> Scale:
-        _, feedback, _, ends, _ = self.description
-        return Scale.fit(self.blocks, feedback, liked, ends)
+        _, aggregation, ends, _ = self.description
+        return Scale.fit(self.blocks, aggregation.feedback, liked, ends)
 
     @property
     def timed(self) -> bool:
-        return self.description.oldest != NO_TIME
+        return self.description.aggregation.oldest != NO_TIME
 
     @cached_property
     def blocks(self) -> Blocks[Histories]:
-        _, feedback, oldest, *_ = self.description
-        return self.events.map(partial(Events.histories, feedback=feedback, oldest=oldest))
+        return self.events.map(partial(self.description.aggregation.histories, tallied=False))
 
     def with_histories(self, histories: Histories) -> Self:
         """The same users and items, with other ratings."""

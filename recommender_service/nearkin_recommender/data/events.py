@@ -1,33 +1,42 @@
-"""What users did, from files and live changes alike, and the one rule that makes histories of it.
+"""What users did, from files and live changes alike."""
 
-Time decides. Of one user's events for one item, the latest rating stands. Counts add up, from the
-last time that the count was set or taken back.
-"""
-
+import zlib
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.recommender.options import Feedback
-from nearkin_common.arrays import Flags, Floats, Ints, Longs, frozen, starts_of
+from nearkin_common.arrays import Flags, Floats, Ints, Longs, frozen
 from nearkin_common.kernels import kernel
 from nearkin_common.registry import Part
-from nearkin_recommender.data.histories import NO_TIME, Histories
+from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.ragged import Ragged
 
 Kinds = NDArray[np.uint8]
 
-ROW, SET, CLEAR = range(3)  # a row of a file, a live `rate`, and an `unrate`
+# An event's kind is the number of its type. A file's row that names no type is a ROW: a rating in a
+# file of ratings, and otherwise a purchase, or what stands for one, such as a play.
+TYPES = ("purchase", "view", "cart", "removal", "return", "rating")  # a data set may add its own
+ROW = PURCHASE = 0
+VIEW, CART, REMOVAL, RETURN, RATING = range(1, len(TYPES))
+MAX_TYPES = 62
+LIVE = 128  # added to the kind of an event that came through the change log
+SET, CLEAR = LIVE + MAX_TYPES, LIVE + MAX_TYPES + 1  # `rate` and `unrate`
 
 
-class Events(NamedTuple):
-    """User u's events are `starts[u]:starts[u + 1]` of the other arrays, oldest first."""
-
+class _Columns(NamedTuple):
     starts: Longs
     items: Ints
-    values: Floats
+    values: Floats  # a rating or a quantity
     times: Longs  # seconds since 1970, or NO_TIME
     kinds: Kinds
+    orders: Ints  # see `order_code`
+
+
+class Events(_Columns, Ragged):
+    """Each user's events, oldest first."""
+
+    __slots__ = ()
 
     @classmethod
     def of(
@@ -37,76 +46,70 @@ class Events(NamedTuple):
         values: ArrayLike,
         times: ArrayLike,
         kinds: ArrayLike,
+        orders: ArrayLike,
     ) -> Self:
-        return cls(*Histories.of(starts, items, values, times), frozen(kinds, np.uint8))
+        return cls(
+            frozen(starts, np.int64),
+            frozen(items, np.int32),
+            frozen(values, np.float32),
+            frozen(times, np.int64),
+            frozen(kinds, np.uint8),
+            frozen(orders, np.int32),
+        )
 
     @classmethod
     def of_histories(cls, histories: Histories) -> Self:
-        return cls.of(*histories, np.full(len(histories.items), ROW, np.uint8))
+        size = len(histories.items)
+        return cls.of(*histories[:4], np.zeros(size, np.uint8), np.zeros(size, np.int32))
 
-    @property
-    def users(self) -> Ints:
-        """The user of each event."""
-        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
-
-    def user(self, user: int) -> Self:
-        start, end = self.starts[user : user + 2].tolist()
-        return self.of([0, end - start], *(column[start:end] for column in self[1:]))
-
-    def where(self, kept: Flags) -> Self:
-        if kept.all():
-            return self
-        return self.of(starts_of(kept)[self.starts], *(column[kept] for column in self[1:]))
-
-    def renumbered(self, new_numbers: Ints) -> Self:
-        return self._replace(items=frozen(new_numbers[self.items], np.int32))
-
-    def compacted(self, feedback: Feedback) -> Self:
-        """Without the events that a later one has made void, whatever else may come."""
-        return self.where(_resolve(self, feedback == "counts")[0])
-
-    def histories(self, feedback: Feedback, oldest: int = NO_TIME) -> Histories:
-        """Each user's present value for each item, at the time of its last event.
-
-        A count of 0 or less is none. Rows with no time get the time `oldest`.
-        """
-        _, latest, values = _resolve(self, feedback == "counts")
-        times = self.times
-        if oldest != NO_TIME and times.min(initial=0) == NO_TIME:
-            times = np.where(times == NO_TIME, oldest, times)
-        if latest.all() and feedback != "counts":  # shares the memory
-            return Histories.of(self.starts, self.items, self.values, times)
-        return Histories.of(self.starts, self.items, values, times).where(latest)
+    def compacted(self, add_up: bool) -> Self:
+        """Without the events that others have made void, whatever else may come."""
+        return self.where(counting(self, add_up))
 
     def stored(self) -> dict[str, Any]:
-        starts, items, values, times, kinds = self
-        return {"starts": starts, "items": items, "values": values, "times": times, "kinds": kinds}
+        return dict(zip(_STORED, self, strict=True))
 
     @classmethod
     def load(cls, part: Part) -> Self:
-        return cls(part["starts"], part["items"], part["values"], part["times"], part["kinds"])
+        return cls(*(part[name] for name in _STORED))
+
+
+_STORED = ("starts", "items", "values", "times", "kinds", "orders")
+
+
+def order_code(order_id: str) -> int:
+    """What tells an order from the same user's others. With 0, for no id, its time does."""
+    return zlib.crc32(order_id.encode()) >> 1 | 1 if order_id else 0
 
 
 @kernel()
-def _resolve(events: Events, add_up: bool) -> tuple[Flags, Flags, Floats]:
-    """For each event: whether it still counts, whether it is the latest of an item that the user
-    has, and if so that item's value."""
-    starts, items, values, _, kinds = events
-    counting, latest = np.zeros(len(items), np.bool_), np.zeros(len(items), np.bool_)
-    totals = np.zeros(len(items), np.float32)
+def counting(events: Events, add_up: bool) -> Flags:
+    """For each event, whether it counts. Time decides.
+
+    Of one user's events with one item, the latest stands. If they `add_up`, all count from the last
+    SET or CLEAR on; but a live event that a file has too, with its type and time, counts once.
+    """
+    starts, items, _, times, kinds, _ = events
+    counts = np.zeros(len(items), np.bool_)
     size = items.max() + 1 if len(items) else 0
-    # By item, for one user at a time, whose events are read from the newest back.
-    last, settled, sums = np.empty(size, np.int64), np.empty(size, np.bool_), np.empty(size)
+    # By item, for one user at a time: the last second in a file, with a bit for each type in it.
+    settled, second, types = (
+        np.empty(size, np.bool_),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+    )
     for user in range(len(starts) - 1):
-        for item in items[starts[user] : starts[user + 1]]:
-            last[item], settled[item], sums[item] = -1, False, 0.0
-        for event in range(starts[user + 1] - 1, starts[user] - 1, -1):
-            item = items[event]
-            if settled[item]:
-                continue
-            counting[event], settled[item] = True, kinds[event] != ROW or not add_up
-            if kinds[event] != CLEAR:
-                last[item] = max(last[item], event)
-                sums[item] += values[event]
-                latest[last[item]], totals[last[item]] = sums[item] > 0 or not add_up, sums[item]
-    return counting, latest, totals
+        first, end = starts[user], starts[user + 1]
+        for item in items[first:end]:
+            settled[item], second[item], types[item] = False, 0, 0
+        for event in range(end - 1, first - 1, -1):
+            counts[event] = not settled[items[event]]
+            settled[items[event]] |= kinds[event] >= SET or not add_up
+        for event in range(first, end if add_up else first):
+            item, bit = items[event], 1 << (kinds[event] % LIVE)
+            same_second = types[item] if second[item] == times[event] else 0
+            if kinds[event] < LIVE:
+                second[item], types[item] = times[event], same_second | bit
+            elif same_second & bit:
+                counts[event] = False
+    return counts

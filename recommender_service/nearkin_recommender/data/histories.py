@@ -1,88 +1,64 @@
-"""Users' ratings, grouped by user and in the order they were given."""
+"""What each user has of each item: a rating, or their events with it summed up."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin_common.arrays import Doubles, Flags, Floats, Ints, Longs, frozen, starts_of
+from nearkin_common.arrays import Doubles, Flags, Floats, Ints, Longs, frozen
+from nearkin_recommender.data.ragged import Ragged
 from nearkin_recommender.linalg.csr import CSR
 
 HOUR = 3600
 DAY = 24 * HOUR
 NO_TIME = -(2**40)  # before any date, and still safe to subtract
 
+# The columns of `Histories.tallies`. Those from RECENT on fade with their half-lives, in seconds
+# before the user's last event.
+ORDERS, ORDER_SHARE, RECENT, SEASON, YEAR, LAST_ORDER, VIEWS, CARTS = range(TALLIES := 8)
+HALF_LIVES = DAY * np.array([np.inf, np.inf, 15, 60, 240, 30, 7, 15])
 
-class Histories(NamedTuple):
-    """User u's ratings are `starts[u]:starts[u + 1]` of the other arrays, oldest first."""
 
+class _Columns(NamedTuple):
     starts: Longs
     items: Ints
     values: Floats
     times: Longs  # seconds since 1970, or NO_TIME
+    tallies: Floats  # [entries, TALLIES] of purchases, views and carts; or [entries, 0]
+
+
+class Histories(_Columns, Ragged):
+    """Each user's items, in the order of their last events."""
+
+    __slots__ = ()
 
     @classmethod
-    def of(cls, starts: ArrayLike, items: ArrayLike, values: ArrayLike, times: ArrayLike) -> Self:
+    def of(
+        cls,
+        starts: ArrayLike,
+        items: ArrayLike,
+        values: ArrayLike,
+        times: ArrayLike,
+        tallies: ArrayLike | None = None,
+    ) -> Self:
+        items = frozen(items, np.int32)
         return cls(
             frozen(starts, np.int64),
-            frozen(items, np.int32),
+            items,
             frozen(values, np.float32),
             frozen(times, np.int64),
+            frozen(np.empty((len(items), 0)) if tallies is None else tallies, np.float32),
         )
 
-    @classmethod
-    def of_one(cls, items: Ints | Sequence[int], values: ArrayLike, times: ArrayLike) -> Self:
-        return cls.of([0, len(items)], items, values, times)
-
-    @classmethod
-    def stacked(cls, parts: Sequence[Self]) -> Self:
-        if len(parts) == 1:
-            return parts[0]
-        lengths = np.concatenate([part.lengths for part in parts])
-        return cls.of(starts_of(lengths), *map(np.concatenate, list(zip(*parts, strict=True))[1:]))
-
     @property
-    def user_count(self) -> int:
-        return len(self.starts) - 1
-
-    @property
-    def lengths(self) -> Longs:
-        return np.diff(self.starts)
-
-    @property
-    def users(self) -> Ints:
-        """The user of each rating."""
-        return np.repeat(np.arange(self.user_count, dtype=np.int32), self.lengths)
-
-    def user(self, user: int) -> Self:
-        own = slice(self.starts[user], self.starts[user + 1])
-        return self.of_one(self.items[own], self.values[own], self.times[own])
-
-    def users_in(self, users: slice) -> Self:
-        starts = self.starts[users.start : users.stop + 1]
-        own = slice(starts[0], starts[-1])
-        return self.of(starts - starts[0], self.items[own], self.values[own], self.times[own])
-
-    def only_users(self, users: Longs) -> Self:
-        """The histories of `users`, which are in rising order."""
-        chosen = np.zeros(self.user_count, np.bool_)
-        chosen[users] = True
-        kept = self.where(np.repeat(chosen, self.lengths))
-        return self.of(np.append(kept.starts[users], len(kept.items)), *kept[1:])
-
-    def where(self, kept: Flags) -> Self:
-        """Only the ratings that are `kept`. Every user stays, if only with none."""
-        starts = starts_of(kept)[self.starts]
-        return self.of(starts, self.items[kept], self.values[kept], self.times[kept])
-
-    def renumbered(self, new_numbers: Ints) -> Self:
-        return self.of(self.starts, new_numbers[self.items], self.values, self.times)
+    def seen(self) -> Flags:
+        """For each entry, whether the item was rated or bought, and not merely looked at."""
+        return self.tallies[:, ORDERS] > 0 if self.tallies.size else np.ones(len(self.items), bool)
 
     def matrix(self, weights: ArrayLike) -> CSR:
-        """Users x items, with one of `weights` for each rating."""
+        """Users x items, with one of `weights` for each entry."""
         return CSR.of(self.starts, self.items, weights)
 
     def item_sums(self, weights: ArrayLike, size: int) -> Doubles:
-        """For each of at least `size` items, the sum of the `weights` of its ratings."""
+        """For each of at least `size` items, the sum of the `weights` of its entries."""
         return np.bincount(self.items, weights, size).astype(np.float64)

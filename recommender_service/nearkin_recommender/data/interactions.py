@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from nearkin.recommender.options import Feedback
 from nearkin_common.arrays import Flags, Floats, Ints, Longs, starts_of
-from nearkin_recommender.data.events import ROW, Events, Kinds
+from nearkin_recommender.data.aggregation import Aggregation
+from nearkin_recommender.data.events import LIVE, Events, Kinds
 from nearkin_recommender.data.vocabulary import Vocabulary, in_use
 
 # For some user ids, the time up to which each one's rows are to be left out; below NO_TIME if none.
 Forgotten = Callable[[Iterable[str]], Longs]
 
-RECORD = np.dtype("i4, i4, f4, i8, u1")  # one row: its user, item, value, time and kind
+RECORD = np.dtype("i4, i4, f4, i8, u1, i4")  # one row: its user, item, value, time, kind and order
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Interactions:
     values: Floats
     times: Longs
     kinds: Kinds
+    orders: Ints
 
     @classmethod
     def of_records(
@@ -47,7 +49,7 @@ class Interactions:
         columns = []
         for part in parts:
             codes = part.users + len(user_ids), part.items + len(item_ids)
-            columns.append((*codes, part.values, part.times, part.kinds))
+            columns.append((*codes, part.values, part.times, part.kinds, part.orders))
             user_ids += part.user_ids
             item_ids += part.item_ids
         return cls(user_ids, item_ids, *map(np.concatenate, zip(*columns, strict=True)))
@@ -58,7 +60,7 @@ class Interactions:
     def take(self, rows: Flags | Longs) -> Self:
         if rows.dtype == np.bool_ and rows.all():
             return self
-        columns = self.users, self.items, self.values, self.times, self.kinds
+        columns = self.users, self.items, self.values, self.times, self.kinds, self.orders
         return type(self)(self.user_ids, self.item_ids, *(column[rows] for column in columns))  # type: ignore[arg-type]
 
     def trimmed(self) -> Self:
@@ -94,7 +96,7 @@ def grouped(
     """
     dropped: Counter[str] = Counter()
     if feedback == "clicks":
-        skipped = (rows.values <= 0) & (rows.kinds == ROW)
+        skipped = (rows.values <= 0) & (rows.kinds < LIVE)
         dropped["rows skipped for a value of 0 or less"] = int(skipped.sum())
         rows = rows.take(~skipped)
         rows = replace(rows, values=np.ones_like(rows.values))
@@ -106,22 +108,22 @@ def grouped(
     order = _by_user_and_time(users, items, rows.times)
     starts = starts_of(np.bincount(users, minlength=len(user_ids)))
     events = Events.of(
-        starts, items[order], rows.values[order], rows.times[order], rows.kinds[order]
+        starts, *(c[order] for c in (items, rows.values, rows.times, rows.kinds, rows.orders))
     )
     del rows, users, items, order
 
-    read = events.where(events.kinds == ROW)
-    pairs = len(read.compacted("ratings").items)
-    how = "counts add up" if feedback == "counts" else "the latest stands"
+    read = events.where(events.kinds < LIVE)
+    pairs = len(read.compacted(add_up=False).items)
+    how = "the latest stands" if feedback == "ratings" else f"{feedback} add up"
     dropped[f"rows merged with another of the same user and item ({how})"] = len(read.items) - pairs
     if feedback == "counts":  # after adding up, so that a return cancels a purchase
-        pairs, merged = len(read.histories(feedback).items), pairs
+        pairs, merged = len(Aggregation(feedback).histories(read, tallied=False).items), pairs
         dropped["pairs skipped for a value of 0 or less"] = merged - pairs
 
     if forgotten:
         cutoffs = np.repeat(forgotten(user_ids), np.diff(starts))
-        events = events.where((events.times > cutoffs) | (events.kinds != ROW))
-    events = events.compacted(feedback)
+        events = events.where((events.times > cutoffs) | (events.kinds >= LIVE))
+    events = events.compacted(add_up=feedback != "ratings")
     left = np.flatnonzero(np.diff(events.starts))
     events = Events.of(np.append(events.starts[left], len(events.items)), *events[1:])
     return Outline([user_ids[user] for user in left.tolist()], pairs, dropped), events

@@ -25,6 +25,7 @@ class Confidence(NamedTuple):
     """What `confidence_weights` needs of a scale."""
 
     is_rated: bool
+    is_summed: bool  # of weighted events
     liked: float
     headroom: float  # from `liked` to the top of a rating scale
 
@@ -78,7 +79,9 @@ class Scale:
     @cached_property
     def confidence(self) -> Confidence:
         liked = float(np.float32(self.liked))  # rounded as the values are
-        return Confidence(self.is_rated, liked, float(np.float32(self.high)) - liked)
+        return Confidence(
+            self.is_rated, self.feedback == "events", liked, float(np.float32(self.high)) - liked
+        )
 
     def checked(self, value: float | None) -> float:
         """`value`, if it is one that this data could hold. None stands for "liked"."""
@@ -131,9 +134,10 @@ def confidence_weights(histories: Histories, confidence: Confidence) -> Floats:
     """A weight for each rating.
 
     A rating that is just liked weighs 2/3 and the top one 4/3, on a line that goes on down to 0. A
-    count weighs from 0.5 to 1.5, by about its percentile among the user's own counts.
+    count weighs from 0.5 to 1.5, by about its percentile among the user's own counts. A sum of
+    events weighs its root, up to 2.
     """
-    is_rated, liked, headroom = confidence
+    is_rated, is_summed, liked, headroom = confidence
     values, weights = histories.values, np.empty(len(histories.values), np.float32)
     if is_rated:
         for place, value in enumerate(values):
@@ -141,6 +145,9 @@ def confidence_weights(histories: Histories, confidence: Confidence) -> Floats:
                 weights[place] = max(0.0, (1 + (value - liked) / headroom) * 2 / 3)
             else:
                 weights[place] = value >= liked
+    elif is_summed:
+        for place, value in enumerate(values):
+            weights[place] = min(math.sqrt(value), 2.0) if value >= liked else 0.0
     else:
         for user in range(len(histories.starts) - 1):
             own = slice(histories.starts[user], histories.starts[user + 1])

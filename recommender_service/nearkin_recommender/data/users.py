@@ -18,13 +18,12 @@ class Users:
     events: Events
     lengths: Longs  # of their histories; 0 where all ratings were taken back
     other_item_ids: list[str]  # in events but in no history, numbered after the catalog's
-    oldest: int  # the time of rows that had none
 
     def stored(self) -> dict[str, Any]:
         own = {"ids": self.ids, "lengths": self.lengths, "other-item-ids": self.other_item_ids}
-        return {**own, **self.events.stored(), "oldest": self.oldest}
+        return {**own, **self.events.stored()}
 
     @classmethod
     def load(cls, part: Part) -> Self:
         ids, events = Vocabulary(part["ids"]), Events.load(part)
-        return cls(ids, events, part["lengths"], part["other-item-ids"], part["oldest"])
+        return cls(ids, events, part["lengths"], part["other-item-ids"])

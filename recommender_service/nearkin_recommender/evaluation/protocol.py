@@ -86,7 +86,7 @@ def compare(
         ties = counts / (counts.max() + 1)
         popularities[RECENT_POPULARITY] = np.bincount(recent, minlength=size) + ties
     for name, popularity in popularities.items():
-        scores, histories = popularity.astype(np.float32), train.only_users(evaluator.users)
+        scores, histories = popularity.astype(np.float32), train.take(evaluator.users)
         outcomes[name] = outcome(popular_lists(scores, histories, TOP))
     return outcomes, model
 
@@ -116,7 +116,7 @@ def rating_errors(recommender: Recommender, truth: Histories, times: np.ndarray)
 
 def training_mse(model: Model) -> float:
     """The textbook's figure: the mean squared error on the very ratings that it was trained on."""
-    histories = model.users.events.histories(model.scale.feedback)
+    histories = model.aggregation.histories(model.users.events)
     times = np.full(histories.user_count, LATER)
     count, squares, _ = rating_errors(Recommender(model), histories, times).sum(axis=0)
     return float(squares / count)

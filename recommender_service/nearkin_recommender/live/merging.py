@@ -47,7 +47,7 @@ class LiveChanges(NamedTuple):
         pages, revision = [np.empty(0, RECORD)], 0
         for _, revision, changes in log.since(0):  # noqa: B007
             rows = []
-            for kind, subject, item_id, value, time, _ in changes:
+            for kind, subject, item_id, value, time, *_ in changes:
                 if kind == ERASE:
                     forgotten[subject] = max(time, forgotten.get(subject, time))
                 elif kind == HIDE:
@@ -55,7 +55,7 @@ class LiveChanges(NamedTuple):
                 elif with_ratings:
                     user = user_ids.setdefault(subject, len(user_ids))
                     item = item_ids.setdefault(item_id, len(item_ids))
-                    rows.append((user, item, value or 0, time, EVENT_KINDS[kind]))
+                    rows.append((user, item, value or 0, time, EVENT_KINDS[kind], 0))
             pages.append(np.array(rows, RECORD))
         return cls(
             Interactions.of_records([*user_ids], [*item_ids], np.concatenate(pages)),
@@ -78,7 +78,7 @@ class LiveChanges(NamedTuple):
 
 def check_scale(dataset: Dataset) -> None:
     """Refuse live ratings that lie far off the scale of the file, as they would stretch it."""
-    source, _, _, ends, _ = dataset.description
+    source, _, ends, _ = dataset.description
     if ends is None:
         return
     low, high = ends

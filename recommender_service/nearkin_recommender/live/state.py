@@ -13,9 +13,11 @@ from nearkin_recommender.data.histories import NO_TIME, Histories
 from nearkin_recommender.live.changes import EVENT_KINDS, HIDE, Included
 from nearkin_recommender.model import Model
 
-_EVENT = np.dtype([("item", "<i4"), ("value", "<f4"), ("time", "<i8"), ("kind", "u1")])
-_pack = struct.Struct("<ifqB").pack
-_NO_EVENTS = Events.of([0, 0], [], [], [], [])
+_EVENT = np.dtype(
+    [("item", "<i4"), ("value", "<f4"), ("time", "<i8"), ("kind", "u1"), ("order", "<i4")]
+)
+_pack = struct.Struct("<ifqBi").pack
+_NO_EVENTS = Events.of([0, 0], [], [], [], [], [])
 
 
 class LiveState:
@@ -41,12 +43,12 @@ class LiveState:
     def apply(self, changes: Sequence[Change]) -> None:
         added: defaultdict[str, list[bytes]] = defaultdict(list)
         hiding: dict[str, bool] = {}
-        for kind, subject, item_id, value, time, revision in changes:
+        for kind, subject, item_id, value, time, _, revision in changes:
             if kind in EVENT_KINDS:
                 if subject not in added and subject not in self._events:
                     self._ids_by_hash[keyed_hash(self._key, subject)] = subject
                 added[subject].append(
-                    _pack(self._item(item_id), value or 0, time, EVENT_KINDS[kind])
+                    _pack(self._item(item_id), value or 0, time, EVENT_KINDS[kind], 0)
                 )
             elif kind == HIDE:
                 hiding[item_id] = bool(value)
@@ -75,14 +77,14 @@ class LiveState:
             events = Events.of(events.starts, *(column[order] for column in events[1:]))
         if just_rated:
             timed = enumerate(just_rated.items(), start=at + 1 - len(just_rated))
-            sent = b"".join([_pack(item, value, time, SET) for time, (item, value) in timed])
+            sent = b"".join([_pack(item, value, time, SET, 0) for time, (item, value) in timed])
             events = _extended(events, sent)
         return events
 
     def ratings(self, user_id: str, just_rated: Mapping[int, float] = {}, at: int = 0) -> Histories:
         """The user's ratings, also those of items that are not in the catalog."""
         events = self.events(user_id, just_rated, at)
-        return events.histories(self._model.scale.feedback, self._stored.oldest)
+        return self._model.aggregation.histories(events)
 
     def history(self, user_id: str, just_rated: Mapping[int, float], at: int) -> Histories:
         """The ratings that answers rest on."""
@@ -91,11 +93,11 @@ class LiveState:
 
     def trained(self, user_id: str) -> Histories:
         """The ratings that training had, unless the user has been forgotten."""
-        return self._stored_events(user_id).histories(self._model.scale.feedback)
+        return self._model.aggregation.histories(self._stored_events(user_id))
 
     def last_time(self, user_id: str, item_id: str | None = None) -> int:
         """That of the user's latest event, or of the latest with this item."""
-        _, items, _, times, _ = self.events(user_id)
+        _, items, _, times, *_ = self.events(user_id)
         if item_id is not None:
             numbers = self._model.catalog.ids.numbers
             times = times[items == numbers.get(item_id, self._other_items.get(item_id, -1))]
@@ -147,6 +149,6 @@ class LiveState:
 def _extended(events: Events, records: bytes) -> Events:
     """One user's `events`, and then those of `records`."""
     more = np.frombuffer(records, _EVENT)
-    columns = zip(events[1:], ("item", "value", "time", "kind"), strict=True)
+    columns = zip(events[1:], _EVENT.names or (), strict=True)
     size = len(events.items) + len(more)
     return Events.of([0, size], *(np.concatenate([own, more[name]]) for own, name in columns))

@@ -31,7 +31,7 @@ class Recommender:
     def __init__(self, model: Model, state: LiveState | None = None) -> None:
         self.model, self.state = model, state or LiveState(model)
         events = model.users.events
-        self._last_rated = np.maximum(events.times[events.starts[1:] - 1], model.users.oldest)
+        self._last_rated = np.maximum(events.times[events.starts[1:] - 1], model.aggregation.oldest)
         self._everything = np.ones(len(model.catalog), np.bool_)
 
     def recommend(self, user_ids: Sequence[str], query: Query) -> Iterator[Picks]:

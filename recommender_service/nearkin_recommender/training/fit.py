@@ -52,6 +52,7 @@ def fit(dataset: Dataset, options: FitOptions, included: Included | None = None)
         source=dataset.description.source,
         parameters=parameters,
         scale=scale,
+        aggregation=dataset.description.aggregation,
         catalog=Catalog.of(
             [dataset.catalog.ids[i] for i in order], dataset.description.items, counts
         ),
@@ -74,5 +75,5 @@ def _users(dataset: Dataset, order: Ints) -> Users:
         lambda block: (np.diff(block.starts), *block.renumbered(numbers)[1:])
     ).joined()
     (lengths,) = dataset.blocks.map(lambda block: (block.lengths,)).joined()
-    events, oldest = Events.of(starts_of(sizes), *columns), dataset.description.oldest
-    return Users(dataset.user_ids, events, lengths, dataset.other_item_ids, oldest)
+    events = Events.of(starts_of(sizes), *columns)
+    return Users(dataset.user_ids, events, lengths, dataset.other_item_ids)

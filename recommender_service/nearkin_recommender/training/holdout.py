@@ -87,13 +87,13 @@ def at_random(histories: Histories, seed: int = 0) -> Split:
     users = histories.users
     shuffled = np.argsort(users + np.random.default_rng(seed).random(len(users)), kind="stable")
     held = np.empty(len(users), np.bool_)
-    held[shuffled] = _places(histories) >= last_fifths(histories)[users]
+    held[shuffled] = histories.places >= last_fifths(histories)[users]
     return Split.holding_out(histories, held)
 
 
 def cut_at(histories: Histories, cuts: Longs) -> Split:
     """Train on each user's first `cuts` ratings, and test on the rest."""
-    return Split.holding_out(histories, _places(histories) >= cuts[histories.users])
+    return Split.holding_out(histories, histories.places >= cuts[histories.users])
 
 
 def last_fifths(histories: Histories) -> Longs:
@@ -102,7 +102,7 @@ def last_fifths(histories: Histories) -> Longs:
 
 def returns(histories: Histories) -> Longs:
     """For each user, the gap of over a day that is nearest to 80% of the history; else its end."""
-    cuts, places = histories.lengths, _places(histories)
+    cuts, places = histories.lengths, histories.places
     gaps = np.diff(histories.times, prepend=0) > DAY
     candidates = np.flatnonzero(gaps & (places >= _MIN_BEFORE_RETURN))
     users, places = histories.users[candidates], places[candidates]
@@ -111,8 +111,3 @@ def returns(histories: Histories) -> Longs:
     returned, nearest = np.unique(users[order], return_index=True)
     cuts[returned] = places[order][nearest]
     return cuts
-
-
-def _places(histories: Histories) -> Longs:
-    """Each rating's place in its user's history."""
-    return np.arange(len(histories.items)) - np.repeat(histories.starts[:-1], histories.lengths)

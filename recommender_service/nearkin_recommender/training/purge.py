@@ -13,7 +13,7 @@ from nearkin_common.changelog import location, schema
 from nearkin_common.changelog.change import ERASE, keyed_hash
 from nearkin_common.registry import ModelFolder
 from nearkin_recommender.data.dataset import NO_RATINGS_LEFT, Dataset, Description
-from nearkin_recommender.data.events import ROW
+from nearkin_recommender.data.events import LIVE
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Interactions, grouped
 from nearkin_recommender.data.vocabulary import Vocabulary, are_whole_numbers
@@ -74,10 +74,12 @@ def _without(model: Model, gone: Flags) -> Model:
     rows = Interactions(users.ids, all_ids, events.users, *events[1:]).take(~gone[events.users])
     item_ids = Vocabulary.ordered(all_ids)
     outline, left = grouped(rows, scale.feedback, item_ids, are_whole_numbers(users.ids), None)
-    times = rows.times[(rows.kinds == ROW) & (rows.times != NO_TIME)]
+    times = rows.times[(rows.kinds < LIVE) & (rows.times != NO_TIME)]
     oldest = int(times.min()) if len(times) else NO_TIME
     ends = (scale.low, scale.high) if scale.is_rated else None
-    description = Description(model.source, scale.feedback, oldest, ends, catalog.items())
+    description = Description(
+        model.source, replace(model.aggregation, oldest=oldest), ends, catalog.items()
+    )
     dataset = Dataset.of(description, outline.user_ids, item_ids, LocalBlocks([left]))
     options = from_keywords(FitOptions, {**model.parameters, "liked": scale.liked, "tune": False})
     return replace(fit(dataset, options, model.included), evaluation=model.evaluation)

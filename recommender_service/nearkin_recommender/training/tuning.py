@@ -107,7 +107,7 @@ class _Trial:
         self._split = split = Split(blocks.collect()[0], test)
         self._evaluator = Evaluator(split, whole.scale)
         self._evaluator.keep(_MAX_USERS)
-        self._histories = split.train.only_users(self._evaluator.users)
+        self._histories = split.train.take(self._evaluator.users)
         self._scores: dict[Settings, Doubles] = {}
 
     def figure(self, name: str, settings: Settings) -> dict[str, float]:
@@ -120,7 +120,7 @@ class _Trial:
             retriever = Retriever.fit(self._method, self._data, settings)
             lists = retriever.unseen(self._histories, self._evaluator.times, TOP).items
             if len(empty := np.flatnonzero(lists[:, 0] < 0)):
-                histories = self._histories.only_users(empty)
+                histories = self._histories.take(empty)
                 lists[empty] = popular_lists(retriever.popularity.scores, histories, TOP)
             self._scores[settings] = self._evaluator.ndcg(lists)
         return self._scores[settings]
@@ -143,7 +143,7 @@ class _Trial:
         predictor = RatingPredictor.fit(self._data, settings)
 
         def accuracy(user: int) -> float:
-            history, (_, items, values, _) = train.user(user), test.user(user)
+            history, (_, items, values, *_) = train.user(user), test.user(user)
             ratings, _ = predictor.predict(history, history, items.copy(), int(times[user]), False)
             return -float(np.square(ratings - values).mean())
 
@@ -178,4 +178,4 @@ def _sampled(block: Histories, share: float) -> Histories:
     """About that share of the users, drawn by a hash of their ratings: the same in any blocks."""
     marks = np.bincount(block.users, block.items + block.times % 1009, block.user_count)
     drawn = (marks * (np.sqrt(5) - 1) / 2 % 1 < share) & (block.lengths > 0)
-    return block.only_users(np.flatnonzero(drawn))
+    return block.take(np.flatnonzero(drawn))

@@ -52,8 +52,8 @@ def apply_roles(table: Table, roles: Roles) -> Taken:
         note(undated & keep, roles.time, "with no time, taken as the oldest")
         np.copyto(times, seconds, casting="unsafe", where=~undated)
         oldest = None if undated.all() else int(np.nanmin(seconds))
-    kinds = np.full(len(table), ROW, np.uint8)
-    rows = Interactions(user_ids, item_ids, users, items, values, times, kinds).take(keep)
+    kinds, orders = np.full(len(table), ROW, np.uint8), np.zeros(len(table), np.int32)
+    rows = Interactions(user_ids, item_ids, users, items, values, times, kinds, orders).take(keep)
     return Taken(rows, found, spread, oldest)
 
 

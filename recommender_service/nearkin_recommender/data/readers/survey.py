@@ -11,6 +11,7 @@ from nearkin.plugins import Data
 from nearkin.progress import note, progress
 from nearkin.recommender.options import FitOptions
 from nearkin_common.tables.files import File
+from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.dataset import Dataset, Description
 from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import NO_TIME
@@ -43,14 +44,14 @@ class Findings:
 
     def grouping(self, by_value: bool, forgotten: Forgotten | None) -> Group:
         """The function that makes a block of all the rows of some users."""
-        feedback, ids = self.description.feedback, self.item_ids
+        feedback, ids = self.description.aggregation.feedback, self.item_ids
         return partial(
             grouped, feedback=feedback, item_ids=ids, by_value=by_value, forgotten=forgotten
         )
 
     def dataset(self, outlines: Sequence[Outline], events: Blocks[Events]) -> Dataset:
         """The data set of those blocks. The user is told all that was decided."""
-        source, feedback, *_ = self.description
+        source, feedback = self.description.source, self.description.aggregation.feedback
         dropped = {why: sum(each.dropped[why] for each in outlines) for why in outlines[0].dropped}
         on_rows = [*self.on_gaps, *(f"{why}: {count:,}" for why, count in dropped.items() if count)]
         if not any(outline.pairs_read for outline in outlines):
@@ -108,7 +109,7 @@ def survey(
         ends = likely_ends(spread.low, spread.high, spread.count)
     oldest = NO_TIME if whole.oldest is None else whole.oldest
     return Findings(
-        description=Description(source.name or table, feedback, oldest, ends, items),
+        description=Description(source.name or table, Aggregation(feedback, oldest), ends, items),
         item_ids=Vocabulary.ordered(chain(whole.item_ids, items, live.item_ids if live else ())),
         on_layout=[] if source.name == PACKAGED else layout,
         on_gaps=[f"rows {lack}: {n:,}, first at {at}" for lack, (n, at) in whole.gaps.items()],

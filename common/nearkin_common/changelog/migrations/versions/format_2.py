@@ -15,12 +15,12 @@ down_revision = "1"
 
 # Format 1 gave no time to forgetting or taking back, so they act on all that is older than now.
 _COPY = """
-INSERT INTO nearkin_log (kind, subject, item, value, time, revision)
+INSERT INTO nearkin_log (kind, subject, item, value, time, details, revision)
 SELECT
     CASE WHEN user_id = '' THEN 'hide' WHEN item_id = '' THEN 'erase'
         WHEN value IS NULL THEN 'unrate' ELSE 'rate' END,
     user_id, item_id, value,
-    CASE WHEN user_id = '' OR value IS NULL THEN :now ELSE time END,
+    CASE WHEN user_id = '' OR value IS NULL THEN :now ELSE time END, '',
     row_number() OVER (ORDER BY revision, item_id)
 FROM nearkin_changes
 """
@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("item", sa.Text, nullable=False),
         sa.Column("value", sa.Double),
         sa.Column("time", sa.BigInteger, nullable=False),
+        sa.Column("details", sa.Text, nullable=False),
         sa.Column("revision", row_id, primary_key=True, autoincrement=False),
     )
     connection, key = op.get_bind(), secrets.token_bytes(32)
