@@ -73,7 +73,7 @@ class TitleSearch:
                 by_name[name].append(item)
                 if year:
                     by_name[f"{name} {year}"].append(item)
-            for word in _plain(text).split():
+            for word in plain(text).split():
                 by_word[word].add(item)
         return _Index(dict(by_name), dict(by_word), list(by_name))
 
@@ -92,13 +92,13 @@ def _names(title: str) -> list[str]:
     for name in names:
         if moved := _ARTICLE_LAST.fullmatch(name.strip()):
             gap = "" if moved[2].lower() == "l" else " "
-            forms += [_plain(moved[1]), _plain(moved[2] + gap + moved[1])]
+            forms += [plain(moved[1]), plain(moved[2] + gap + moved[1])]
         else:
-            forms.append(_plain(name))
+            forms.append(plain(name))
     return list(dict.fromkeys(_ARTICLE_FIRST.sub("", form) for form in forms))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """`text` in lower case, without accents or punctuation."""
     text = _SILENT.sub("", unicodedata.normalize("NFKD", text.casefold())).replace("&", " and ")
     return _NOT_A_WORD.sub(" ", text).strip()
