@@ -107,6 +107,18 @@ def test_status(run):
     assert "720 ratings" in run("status", "recommender").stdout
 
 
+def test_status_tells_a_refusal_from_silence(run, iris_server, films_server):
+    servers = ",".join([films_server.address, iris_server.address, free_address()])
+    report = json.loads(
+        run("status", "recommender", "--server", servers, "--json", status=1).stdout
+    )
+    assert [each["state"] for each in report["recommender"]["replicas"]] == [
+        "ok",
+        "refuses",
+        "down",
+    ]
+
+
 def test_an_unreachable_server_is_named_with_the_command_that_starts_it():
     address = free_address()
     message = nearkin("recommend", 1, "--server", address, status=1).stderr

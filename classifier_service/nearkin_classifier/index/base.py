@@ -17,6 +17,7 @@ TIE = 1 + 1e-9  # distances within this factor are equal, whatever order their t
 MAX_TIES = 1_000  # the distinct points beyond k that can share the k-th place
 _SQUARED_TIE = TIE**3  # TIE for squared distances, with room for rounding
 _THREAD_WORK = 2_000_000  # coordinates read in the time that it takes to start threads
+_COSTLY_QUERY, _COSTLY_PART_SIZE = 100_000, 512  # a cancelled batch stops only between parts
 
 
 class Index(ABC):
@@ -49,7 +50,8 @@ class Index(ABC):
         """Search on every core. `use` gets each part's query indices and neighbours."""
         order = self.query_order(queries)
         threads = thread_count() if len(queries) * (self.cost + 200 * k) > _THREAD_WORK else 1
-        count = threads * -(-len(queries) // (threads * self.part_size))
+        size = self.part_size if self.cost < _COSTLY_QUERY else _COSTLY_PART_SIZE
+        count = threads * -(-len(queries) // (threads * size))
         parts = np.array_split(order, min(count, len(order)))
         with one_blas_thread(self.uses_blas):
             return in_parallel(lambda part: use(part, self.search(queries[part], k)), parts)

@@ -12,7 +12,7 @@ from nearkin.classifier.client import Classifier
 from nearkin.classifier.results import ClassifierInfo
 from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
-from nearkin.errors import InvalidInput, NearkinError
+from nearkin.errors import DeadlineExceeded, InvalidInput, NearkinError, Unavailable
 from nearkin.recommender.client import Recommender
 from nearkin.recommender.results import RecommenderInfo
 from nearkin.transport.channel import Tls
@@ -26,28 +26,34 @@ class Replica:
 
     address: Address
     info: ClassifierInfo | RecommenderInfo | None = None
-    error: str = ""
+    error: NearkinError | None = None
 
     @property
     def problem(self) -> str:
         store = self.info.model.store if self.info else None
         if store and not store.reachable:
             return f"{self.address} has lost its store" + f": {store.failure}" * bool(store.failure)
-        return self.error
+        return str(self.error or "")
+
+    @property
+    def state(self) -> str:
+        if self.info:
+            return "cut off" if self.problem else "ok"
+        return "down" if isinstance(self.error, Unavailable | DeadlineExceeded) else "refuses"
 
     def facts(self) -> dict[str, object]:
         return {
             "address": str(self.address),
-            "state": "down" if not self.info else "cut off" if self.problem else "ok",
+            "state": self.state,
             "version": self.info and self.info.model.version,
             "store": self.info and self.info.model.store,
             "error": self.problem or None,
         }
 
     def row(self) -> list[object]:
-        facts, store = self.facts(), self.info.model.store if self.info else None
-        stored = [store.revision, store.url] if store else ["", ""]
-        return [f"  {self.address}", facts["state"], facts["version"] or "", *stored]
+        model = self.info and self.info.model
+        stored = [model.store.revision, model.store.url] if model and model.store else ["", ""]
+        return [f"  {self.address}", self.state, model.version if model else "", *stored]
 
 
 @option_groups
@@ -114,7 +120,7 @@ def _ask_all(service: str, addresses: list[Address], timeout: float) -> list[Rep
             with client:
                 return Replica(address, client.info())
         except NearkinError as error:
-            return Replica(address, error=str(error))
+            return Replica(address, error=error)
 
     def ask_name(name: Address) -> list[Replica]:
         """A name's IPv4 and IPv6 addresses are the same servers, so one family stands for both."""
