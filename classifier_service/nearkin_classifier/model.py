@@ -116,6 +116,8 @@ class Model:
         if len(outliers) > 1 or distances[0] > self.outlier_threshold:
             outliers |= distances[starts[:-1]] > self.outlier_threshold
         neighbors = self.vote.nearest_rows(found, weights, k) if explain else None
+        if neighbors and self.settings.metric == "cosine":  # 1 - cosine, between unit vectors
+            neighbors = neighbors._replace(distances=neighbors.distances**2 / 2)
         return Answers(labels, shares, outliers, neighbors)
 
 

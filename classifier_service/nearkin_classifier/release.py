@@ -14,8 +14,8 @@ from nearkin_common.registry.recipe import Trainer
 
 IRIS = "iris"
 
-_COLUMNS = ("ignore", "keep", "text", "group")
-_SCORE = (*_COLUMNS, "label", "k", "scale", "metric", "weights")
+_COLUMNS = ("ignore", "keep", "text", "free_text", "group")
+_SCORE = (*_COLUMNS, "label", "k", "scale", "metric", "weights", "embedding_model")
 _DRIFT = 0.03  # of accuracy; see `benchmarks.gate`
 _LEAST_TESTED = 1_000  # rows, by a version that did not record how many
 
@@ -34,7 +34,7 @@ class ClassifierTrainer(Trainer[ClassifierOptions]):
 
     def facts(self, contents: Contents) -> Facts:
         examples = model_of(contents).examples
-        kinds = {feature.name: type(feature).__name__ for feature in examples.features}
+        kinds = {feature.name: feature.interface for feature in examples.features}
         tested = contents.details.get("tested", min(len(examples), _LEAST_TESTED))
         shares = np.bincount(examples.labels) / len(examples)
 

@@ -7,6 +7,7 @@ from nearkin.classifier.options import ClassifierOptions
 from nearkin.errors import InvalidInput
 from nearkin.plugins import Data
 from nearkin.progress import progress
+from nearkin_classifier.approximation import with_graph
 from nearkin_classifier.data.dataset import Dataset, load
 from nearkin_classifier.evaluation.holdout import TRAINING_SHARE, evaluate
 from nearkin_classifier.fitting import fit
@@ -28,6 +29,7 @@ def train(data: Data, out: Path, options: ClassifierOptions) -> Version:
     figures, tested = _held_out_figures(dataset)
     with progress("Fitting"):
         model = fit(dataset.examples, dataset.groups, dataset.fixed)
+        model = model if options.search == "exact" else with_graph(model)
     return release(
         folder, contents_of(model, figures, tested), recipe, trainer.facts, force=options.force
     )

@@ -13,6 +13,14 @@ from nearkin_classifier.model import Answers, Model
 from nearkin_classifier.vote import NeighborRows
 from nearkin_common.registry import Version
 
+_KINDS = {
+    "number": pb.FEATURE_KIND_NUMBER,
+    "category": pb.FEATURE_KIND_TEXT,
+    "date": pb.FEATURE_KIND_DATE,
+    "time": pb.FEATURE_KIND_TIME,
+    "free text": pb.FEATURE_KIND_FREE_TEXT,
+    "vector": pb.FEATURE_KIND_VECTOR,
+}
 _LISTED_CATEGORIES = 100
 _REPLY_ALLOWANCE = 1024  # bytes for a reply's version, tags and lengths
 
@@ -81,7 +89,8 @@ class Replies:
         for index, feature in enumerate(features):
             message = pb.Feature(
                 name=feature.name,
-                kind=pb.FEATURE_KIND_NUMBER if feature.is_numeric else pb.FEATURE_KIND_TEXT,
+                kind=_KINDS[feature.kind],
+                dimensions=feature.width if feature.kind == "vector" else None,
                 may_be_missing=feature.may_be_missing,
             )
             described.append(message)

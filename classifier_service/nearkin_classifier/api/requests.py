@@ -1,6 +1,8 @@
 """Turns requests into a model's rows."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,18 +22,29 @@ def read_row(request: pb.ClassifyRequest, schema: Schema) -> Doubles:
         return schema.row(row)
     if numbers:
         raise InvalidInput("give either values or features, not both", reason="WRONG_SHAPE")
-    values: list[Value] = [f.number if f.HasField("number") else f.text for f in features]
-    return schema.row(values, [f.name for f in features])
+    return schema.row([_value(f) for f in features], [f.name for f in features])
 
 
 def read_rows(request: pb.ClassifyBatchRequest, schema: Schema) -> Doubles:
-    count, numbers = request.row_count, np.asarray(request.numbers, np.float64)
-    texts = {column.position: column.values for column in request.text_columns}
+    count = request.row_count
+    others: dict[int, Any] = {column.position: column.values for column in request.text_columns}
+    others |= {column.position: _matrix(column.values, count) for column in request.vector_columns}
+    if len(others) < len(request.text_columns) + len(request.vector_columns):
+        raise InvalidInput("two columns have the same position", reason="WRONG_SHAPE")
+    numbers = _matrix(request.numbers, count)
+    return schema.rows(numbers, others, request.feature_names, request.row_offset)
+
+
+def _value(feature: pb.FeatureValue) -> Value:
+    if feature.HasField("number"):
+        return feature.number
+    return np.asarray(feature.vector.values) if feature.HasField("vector") else feature.text
+
+
+def _matrix(numbers: Sequence[float], count: int) -> Doubles:
     if len(numbers) % count:
         raise InvalidInput(
             f"{len(numbers):,} numbers do not make {count:,} rows of one width",
             reason="WRONG_SHAPE",
         )
-    if len(texts) < len(request.text_columns):
-        raise InvalidInput("two text columns have the same position", reason="WRONG_SHAPE")
-    return schema.rows(numbers.reshape(count, -1), texts, request.feature_names, request.row_offset)
+    return np.asarray(numbers, np.float64).reshape(count, -1)

@@ -1,6 +1,6 @@
 """Reading the examples to train on, from a built-in name, a file or a DataFrame."""
 
-from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,18 +13,26 @@ from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.plugins import Data
 from nearkin.progress import note, progress
 from nearkin_classifier.data.examples import Examples
-from nearkin_classifier.data.roles import likely_label, named_label, why_id
+from nearkin_classifier.data.labels import read_labels
+from nearkin_classifier.data.roles import is_overflow, likely_label, named_label, why_id
 from nearkin_classifier.data.splits import split_groups
 from nearkin_classifier.encoders import read_column
-from nearkin_classifier.encoders.category import normalize
+from nearkin_classifier.encoders.base import Column, Feature
+from nearkin_classifier.encoders.category import CategoricalFeature
+from nearkin_classifier.encoders.sentences import SentenceModel
+from nearkin_classifier.encoders.text import TextFeature
+from nearkin_classifier.encoders.vector import VectorFeature
 from nearkin_classifier.release import IRIS
 from nearkin_common.arrays import Ints, Longs
 from nearkin_common.tables import Table, read_table
-from nearkin_common.tables.missing import is_missing
 
-MAX_CLASSES = 10_000
-MAX_LABEL_BYTES = 2**20  # of all classes' names together, since every reply lists them
-
+_KINDS = {
+    "category": "categories",
+    "date": "dates",
+    "time": "times of day",
+    "free text": "free text",
+    "vector": "vectors",
+}
 _IRIS_FEATURES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
 
 
@@ -47,7 +55,8 @@ def load(data: Data, options: FitOptions) -> Dataset:
             note(text)
     del table
     pa.default_memory_pool().release_unused()  # else Arrow keeps the table's memory while we fit
-    return Dataset(examples, split_groups(examples.rows, groups), options)
+    fixed = _settings(examples.features, options)
+    return Dataset(examples, split_groups(examples.rows, groups), fixed)
 
 
 def _iris(options: FitOptions) -> Dataset:
@@ -64,35 +73,20 @@ def _iris(options: FitOptions) -> Dataset:
         metric="euclidean" if options.metric == AUTO else options.metric,
         weights="uniform" if options.weights == AUTO else options.weights,
     )
+    fixed = _settings(examples.features, fixed)
     return Dataset(replace(examples, source=IRIS), split_groups(examples.rows, groups), fixed)
 
 
 def _examples(table: Table, roles: FitOptions) -> tuple[Examples, Ints | None]:
     """The table's labelled rows, and the group of each."""
     label, group = (None if c is None else table.position(c) for c in (roles.label, roles.group))
-    ignored, kept, categorical = (
-        {table.position(column) for column in columns or ()}
-        for columns in (roles.ignore, roles.keep, roles.text)
-    )
+    ignored = {table.position(column) for column in roles.ignore}
     if label is not None and label in {group, *ignored}:
         raise InvalidInput(f"the label {quoted(table.names[label])} cannot be ignored or a group")
 
     found = named_label(table, {group, *ignored}) if label is None else None
     label = found.position if found else label
-    columns = {}
-    for position, name in enumerate(table.names):
-        if position in (label, group) or position in ignored:
-            continue
-        column = read_column(table, position, categorical=position in categorical)
-        why = None if position in kept | categorical else why_id(table, position, column)
-        if not column.distinct_count:
-            table.notes.append(f"left out {quoted(name)}: it is empty")
-        elif why:
-            table.notes.append(
-                f"left out {quoted(name)}: {why} (--keep {position + 1} learns from it)"
-            )
-        else:
-            columns[position] = column
+    columns, passed_over = _columns(table, roles, {label, group, *ignored})
     if label is None and columns:
         found = likely_label(table, columns)
         label = found.position
@@ -100,66 +94,95 @@ def _examples(table: Table, roles: FitOptions) -> tuple[Examples, Ints | None]:
     if found:
         name = quoted(table.names[found.position])
         table.notes.append(f"the label is {name}: {found.why} (--label names another)")
-    if label is None or not columns:
+    if label is None or not columns or (passed_over and all(map(_is_blank, columns.values()))):
+        advice = f"; --free-text or --keep learns from {listed(passed_over)}" * bool(passed_over)
         raise InvalidInput(
-            f"{table.source} has no column to learn from beside the label", reason="NO_FEATURES"
+            f"{table.source} has no column to learn from beside the label{advice}",
+            reason="NO_FEATURES",
         )
 
-    labels, classes = _labels(table, label)
+    labels, classes = read_labels(table, label, are_codes=label in map(table.position, roles.text))
     labelled = np.flatnonzero(labels >= 0)
-    features, rows = [], np.empty((len(labelled), len(columns)))
+    features = _with_sentences([c.feature for c in columns.values()], roles.embedding_model)
+    rows = np.empty((len(labelled), sum(1 + feature.width for feature in features)))
+    end = len(features)
     for index, position in enumerate(list(columns)):
         column = columns.pop(position)
-        features.append(column.feature)
         rows[:, index] = column.values[labelled]
-    if names := [feature.name for feature in features if not feature.is_numeric]:
-        table.notes.append(f"read as categories: {listed(names)}")
+        if column.coordinates is not None:
+            start, end = end, end + column.feature.width
+            rows[:, start:end] = column.coordinates[labelled]
+    for kind, plural in _KINDS.items():
+        if names := [feature.name for feature in features if feature.kind == kind]:
+            table.notes.append(f"read as {plural}: {listed(names)}")
     if with_gaps := [feature.name for feature in features if feature.may_be_missing]:
         table.notes.append(f"values are missing, and so may be in requests, in {listed(with_gaps)}")
-    numbers = (labelled + 1).astype(np.int32)
     used = {feature.name for feature in features}
     left_out = [name for name in table.names if name not in used]
-    arrays = rows, labels[labelled], numbers
+    arrays = rows, labels[labelled], (labelled + 1).astype(np.int32)
     return (
         Examples(table.source, table.names[label], features, classes, *arrays, left_out),
         None if group is None else table.codes(group)[0][labelled],
     )
 
 
-def _labels(table: Table, position: int) -> tuple[Ints, list[str]]:
-    """Each row's class, or -1 where it has none; and the classes, in order."""
-    codes, texts = table.codes(position)
-    name = quoted(table.names[position])
-    if len(table) >= 100 and len(texts) > 0.9 * len(table):  # a measurement, or an id
+def _columns(
+    table: Table, roles: FitOptions, taken: Collection[int | None]
+) -> tuple[dict[int, Column], list[str]]:
+    """The columns to learn from, by position; and the names of those that look like ids."""
+    kept, categorical, free = (
+        set(map(table.position, names)) for names in (roles.keep, roles.text, roles.free_text)
+    )
+    columns, ids = {}, []
+    for position, name in enumerate(table.names):
+        if position in taken:
+            continue
+        if position in free | categorical:
+            column = (TextFeature if position in free else CategoricalFeature).read(table, position)
+        else:
+            column = read_column(table, position, by_cosine=roles.metric in (AUTO, "cosine"))
+        is_wanted = position in kept | categorical | free
+        if not column.distinct_count:
+            why = "it is empty"
+        elif not is_wanted and is_overflow(table, position, column):
+            why = "it has no name, and is nearly empty"
+        elif not is_wanted and (id_like := why_id(table, position, column)):
+            why = f"{id_like} (--keep {position + 1} learns from it)"
+            ids.append(name)
+        else:
+            columns[position] = column
+            continue
+        table.notes.append(f"left out {quoted(name)}: {why}")
+    return columns, ids
+
+
+def _is_blank(column: Column) -> bool:
+    """Whether the column says the same, or nothing, of nearly every row."""
+    gaps = np.isnan(column.values).mean()
+    return bool(
+        gaps > 0.95 or (column.distinct_count == 1 and not gaps and not column.feature.width)
+    )
+
+
+def _with_sentences(features: list[Feature], name: str | None) -> list[Feature]:
+    """The features, with the embedding model of this name in those that are free text."""
+    if name is None:
+        return features
+    if not any(isinstance(feature, TextFeature) for feature in features):
+        raise InvalidInput("--embedding-model needs free text; name its column with --free-text")
+    model = SentenceModel.open(name)
+    return [f.with_sentences(model) if isinstance(f, TextFeature) else f for f in features]
+
+
+def _settings(features: Sequence[Feature], given: FixedSettings) -> FixedSettings:
+    """A lone text or vector is a direction already, so it is compared by cosine, and not scaled."""
+    is_direction = len(features) == 1 and isinstance(features[0], TextFeature | VectorFeature)
+    if is_direction and given.scale in (AUTO, "none"):
+        metric = "cosine" if given.metric == AUTO else given.metric
+        return replace(given, scale="none", metric=metric)
+    if given.metric == "cosine":
         raise InvalidInput(
-            f"{table.source}: {name} has {len(texts):,} different values in {len(table):,} rows, "
-            "so it holds no classes; name another column with --label",
-            reason="TOO_MANY_CLASSES",
+            "--metric cosine needs one unscaled feature, of vectors or free text. Beside other "
+            "features, these are compared by direction without it"
         )
-    if len(texts) > MAX_CLASSES or sum(len(text.encode()) for text in texts) > MAX_LABEL_BYTES:
-        raise InvalidInput(
-            f"{table.source}: {name} has {len(texts):,} classes; the limit is {MAX_CLASSES:,}, "
-            f"with {MAX_LABEL_BYTES:,} bytes of names in all",
-            reason="TOO_MANY_CLASSES",
-        )
-    if len(texts) < 2:
-        raise InvalidInput(
-            f"{table.source}: {name} has {'only one class' if texts else 'no labels'}, and a "
-            "classifier needs two; name another column with --label",
-            reason="TOO_FEW_CLASSES",
-        )
-    if unlabelled := np.count_nonzero(codes < 0):
-        first = table.where(int(codes.argmin()), position)
-        table.notes.append(
-            f"rows left out for having no label: {unlabelled:,}; the first is {first}"
-        )
-    if doubtful := [text for text in texts if is_missing(text)]:
-        table.notes.append(
-            f"{listed(doubtful)} counts as a class; only an empty label leaves its row out"
-        )
-    spellings = Counter(map(normalize, texts))
-    if alike := sorted((text for text in texts if spellings[normalize(text)] > 1), key=normalize):
-        table.notes.append(f"labels that look alike stay different classes: {listed(alike)}")
-    classes = sorted(texts, key=lambda text: (len(text) if text.isdecimal() else np.inf, text))
-    index = {text: index for index, text in enumerate(classes)}
-    return np.array([*(index[text] for text in texts), -1], np.int32)[codes], classes
+    return given

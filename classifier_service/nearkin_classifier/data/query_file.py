@@ -1,6 +1,7 @@
 """Reading a file of rows to classify."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +36,21 @@ class QueryFile:
 
 
 def _column(table: Table, position: int, feature: Feature) -> Doubles | list[str]:
-    return _texts(table, position) if feature.is_text else table.numbers(position)
+    if feature.kind == "number":
+        return table.numbers(position)
+    if feature.kind == "vector":
+        vectors = table.vectors(position, feature.dimensions)
+        return _texts(table, position) if vectors is None else vectors
+    if feature.kind == "date":
+        with suppress(InvalidInput):  # the server may still read them, in training's format
+            if dates := table.dates(position):
+                return list(map(str, dates[0].astype("datetime64[s]")))
+    return _texts(table, position)
 
 
 def _texts(table: Table, position: int) -> list[str]:
+    if (lists := table.lists(position)) is not None:
+        return ["" if cell is None else str(cell) for cell in lists]
     codes, texts = table.codes(position)
     return list(np.array([*texts, ""], object)[codes])
 
@@ -90,7 +102,7 @@ def _without_extras(
     if spare & labels and last in {*labels, *matched}:
         return matched
     ends = labels & {0, last}
-    if not ends and not features[-1].is_text and not table.is_numeric(last):
+    if not ends and features[-1].kind == "number" and not table.is_numeric(last):
         ends = {last}  # words cannot be the last feature, which is a number
     kept = [p for p in columns if {p} != ends]  # labels at both ends are ambiguous: both stay
     if len(kept) > len(features) and why_id(table, 0, read_column(table, 0)):
@@ -100,6 +112,8 @@ def _without_extras(
 
 def _holds_labels(table: Table, position: int, classes: Sequence[str]) -> bool:
     """Whether nearly all its cells are the model's classes, or empty."""
+    if table.lists(position) is not None:
+        return False
     codes, texts = table.codes(position)
     known = set(classes)
     return bool(np.array([*(text in known for text in texts), True])[codes].mean() > 0.9)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.errors import InvalidInput, listed
-from nearkin_classifier.encoders.base import Column
+from nearkin_classifier.encoders.base import Column, EmbeddedFeature
 from nearkin_common.tables import Table
 
 _LABEL_NAMES = (  # a name of the first kind outranks one of the second
@@ -67,8 +67,17 @@ def _ambiguous(table: Table, candidates: list[int]) -> InvalidInput:
     )
 
 
+def is_overflow(table: Table, position: int, column: Column) -> bool:
+    """Whether the column has no name and few cells, as where some texts spill over their commas."""
+    blanks = f"column{position + 1}", f"Unnamed: {position}"  # ours, and pandas's
+    is_unnamed = table.has_header and table.names[position] in blanks
+    return is_unnamed and bool(np.isnan(column.values).mean() > 0.8)
+
+
 def why_id(table: Table, position: int, column: Column) -> str | None:
     """Why the column looks like an id or a row counter, or None if it does not."""
+    if isinstance(column.feature, EmbeddedFeature):
+        return None
     known = column.values[~np.isnan(column.values)]
     name = table.names[position]
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
@@ -108,6 +117,8 @@ def why_id(table: Table, position: int, column: Column) -> str | None:
 def _class_count(column: Column) -> int:
     """How many classes the column would give as a label, or 0 if it does not look like one."""
     count, rows = column.distinct_count, len(column.values)
+    if isinstance(column.feature, EmbeddedFeature):
+        return 0
     if not column.feature.is_numeric:
         return count if 2 <= count <= max(rows / 2, _FEW_ROWS) else 0
     is_whole = not (column.values % 1 > 0).any()

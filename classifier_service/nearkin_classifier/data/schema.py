@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin_classifier.encoders.base import EmbeddedFeature, Feature, Value
+from nearkin_classifier.encoders.vector import VectorFeature
 from nearkin_common.arrays import Doubles, Flags
 
 
@@ -26,6 +27,8 @@ class Schema:
 
         A lone row is refused where a batch's would be filled, since no other answer is lost by it.
         """
+        if self._is_one_vector(len(values), names) and all(isinstance(v, float) for v in values):
+            values = [np.array(values)]
         ordered = [values[position] for position in self._arrange(names, len(values))]
         cells = [self._encode(value, 0, index) for index, value in enumerate(ordered)]
         for index, cell in enumerate(cells):
@@ -42,6 +45,8 @@ class Schema:
         offset: int = 0,
     ) -> Doubles:
         """Rows from columns: texts and vectors by position, and those of `numbers` in the gaps."""
+        if not others and self._is_one_vector(numbers.shape[1], names):
+            numbers, others = numbers[:, :0], {0: list(numbers)}
         count, width = len(numbers), numbers.shape[1] + len(others)
         positions = self._arrange(names, width, offset)
         if not all(position < width and len(others[position]) == count for position in others):
@@ -75,7 +80,8 @@ class Schema:
         feature = self.features[index]
         reason = "NOT_A_NUMBER" if feature.is_numeric else "WRONG_TYPE"
         if isinstance(value, np.ndarray):
-            problem = f"a vector of {len(value):,} numbers is not {feature.expects}"
+            odd = "" if np.isfinite(value).all() else ", some of them NaN or infinite,"
+            problem = f"a list of {len(value):,} numbers{odd} is not {feature.expects}"
         elif isinstance(value, str):
             problem = f"{quoted(value)} is not {feature.expects}"
         elif value is None or math.isnan(value):
@@ -86,6 +92,11 @@ class Schema:
             reason, problem = "OUT_OF_RANGE", f"{value:g} is too large to measure a distance to"
         message = f"row {row + 1}, feature {quoted(feature.name)}: {problem}"
         return InvalidInput(message, reason=reason, row=row + 1, feature=feature.name[:200])
+
+    def _is_one_vector(self, width: int, names: Sequence[str]) -> bool:
+        """Whether unnamed numbers are the model's only feature, a vector."""
+        is_vector = len(self.features) == 1 and isinstance(self.features[0], VectorFeature)
+        return is_vector and width > 1 and not any(names)
 
     def _with_coordinates(self, cells: Doubles, columns: Mapping[int, Sequence[Value]]) -> Doubles:
         if not self._embedded:

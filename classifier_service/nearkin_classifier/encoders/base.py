@@ -4,6 +4,7 @@ An encoded row has one cell for each feature, which is NaN if its value is missi
 the coordinates of its embedded features (dates, free texts and vectors), in the same order.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +14,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nearkin_common.arrays import Doubles, Ints, Longs
+from nearkin_common.tables.missing import is_missing
 
 Value = float | str | Doubles | None
+
+
+def is_absent(value: Value) -> bool:
+    """Whether `value` is None, NaN, or a usual spelling of a missing value."""
+    if isinstance(value, str):
+        return is_missing(value)
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 class Profile(NamedTuple):
@@ -44,6 +53,11 @@ class Feature(ABC):
     def width(self) -> int:
         """How many coordinates it has in a row."""
         return 0
+
+    @property
+    def interface(self) -> str:
+        """What callers rely on. Where it changes, their values are refused or misread."""
+        return self.kind
 
     @abstractmethod
     def encode(self, value: Value) -> float:
@@ -83,7 +97,7 @@ class EmbeddedFeature(Feature):
 class Column:
     feature: Feature
     values: Doubles  # the cells
-    coordinates: Doubles | None = None  # (rows, width), where the cells do not tell them
+    coordinates: Doubles | None = None  # (rows, width)
 
     @cached_property
     def distinct_count(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.errors import DamagedModel
 from nearkin_classifier.index.base import Index
 from nearkin_classifier.index.brute_force import BruteForce
+from nearkin_classifier.index.graph import Graph
 from nearkin_classifier.index.kd_tree import FANOUT, KdTree
 from nearkin_common.arrays import Doubles, Longs
 
@@ -26,7 +27,7 @@ def build_index(points: Doubles, manhattan: bool) -> tuple[Index, Longs]:
 
 
 def load_index(stored: Mapping[str, Any]) -> Index:
-    for kind in KdTree, BruteForce:
+    for kind in KdTree, BruteForce, Graph:
         if any(name.startswith(kind.prefix) for name in stored):
             return kind.load(stored)
     raise DamagedModel("the model version lacks an index")

@@ -32,6 +32,8 @@ def classify(
         for name, cell in zip(names or [""] * len(cells), cells, strict=True):
             if isinstance(cell, str):
                 request.features.add(name=name, text=cell)
+            elif isinstance(cell, list):
+                request.features.add(name=name, vector=pb.Vector(values=cell))
             else:
                 request.features.add(name=name, number=cell)
     return Classification.of((yield request))

@@ -29,17 +29,20 @@ class FixedSettings:
         _setting("How features are scaled before distances are measured."),
     ] = "auto"
     metric: Annotated[
-        Literal["auto", "euclidean", "manhattan"], _setting("The kind of distance.")
+        Literal["auto", "euclidean", "manhattan", "cosine"], _setting("The kind of distance.")
     ] = "auto"
     weights: Annotated[
         Literal["auto", "uniform", "distance", "tapered"],
         _setting("How much more a nearer neighbour's vote counts."),
     ] = "auto"
+    search: Annotated[
+        Literal["auto", "exact"], _setting("Whether a graph may search a large set of vectors.")
+    ] = "auto"
 
     def __post_init__(self) -> None:
         if self.k is not None and not hasattr(self.k, "__index__"):
             raise InvalidInput(f"k must be a whole number, not {quoted(str(self.k))}")
-        for name in "scale", "metric", "weights":
+        for name in "scale", "metric", "weights", "search":
             if (value := getattr(self, name)) not in (AUTO, *_values(name)):
                 raise InvalidInput(
                     f"{name} must be auto, {', '.join(_values(name))}; not {quoted(str(value))}"
@@ -51,7 +54,9 @@ class FixedSettings:
 
     def candidates(self, name: str) -> Sequence[str]:
         """The values of "scale", "metric" or "weights" that are left to choose from."""
-        return _values(name) if getattr(self, name) == AUTO else [getattr(self, name)]
+        if getattr(self, name) != AUTO:
+            return [getattr(self, name)]
+        return [value for value in _values(name) if value != "cosine"]  # which the columns decide
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,16 +71,23 @@ class FitOptions(ReadOptions, FixedSettings):
     text: Annotated[
         Sequence[str], _column("A column whose numbers are categories, like postcodes.")
     ] = ()
+    free_text: Annotated[
+        Sequence[str], _column("A column of free text, though it looks like names or categories.")
+    ] = ()
+    embedding_model: Annotated[
+        str | None,
+        Option("A sentence-embedding model in ONNX, for free text.", "NAME|DIR", "Columns"),
+    ] = None
     group: Annotated[
         str | None, _column("A column, such as a patient, whose rows stay together in every split.")
     ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in "label", "group":
+        for name in "label", "group", "embedding_model":
             if (column := getattr(self, name)) is not None:
                 object.__setattr__(self, name, str(column))
-        for name in "ignore", "keep", "text":
+        for name in "ignore", "keep", "text", "free_text":
             given = getattr(self, name)
             columns = () if given is None else [given] if isinstance(given, str | int) else given
             object.__setattr__(self, name, tuple(map(str, columns)))

@@ -71,17 +71,21 @@ class Feature:
     median: float | None
     maximum: float | None
     categories: list[str]
+    kind: str  # number, text (which is categories), date, time, free_text or vector
+    dimensions: int | None  # of a vector
 
     @classmethod
     def of(cls, message: pb.Feature) -> Self:
         return cls(
             message.name,
-            message.kind == pb.FEATURE_KIND_TEXT,
+            message.kind not in (pb.FEATURE_KIND_NUMBER, pb.FEATURE_KIND_VECTOR),
             message.may_be_missing,
             optional(message, "minimum"),
             optional(message, "median"),
             optional(message, "maximum"),
             list(message.categories),
+            pb.FeatureKind.Name(message.kind).removeprefix("FEATURE_KIND_").lower(),
+            message.dimensions or None,
         )
 
 

@@ -22,6 +22,7 @@ class RowBatch:
     numbers: NDArray[Any]  # rows x numeric columns
     texts: Mapping[int, Sequence[str]] = field(default_factory=dict)  # by column position
     names: Sequence[str] = ()  # none where the columns are in the model's order
+    vectors: Mapping[int, NDArray[Any]] = field(default_factory=dict)  # by column position
 
     @classmethod
     def of(cls, rows: Any) -> Self:
@@ -48,11 +49,13 @@ class RowBatch:
         count = len(columns[0]) if columns else count
         if any(len(column) != count for column in columns):
             raise InvalidInput("the columns differ in length")
-        numeric = [column for column in columns if isinstance(column, np.ndarray)]
+        arrays = {at: column for at, column in enumerate(columns) if isinstance(column, np.ndarray)}
+        numeric = [array for array in arrays.values() if array.ndim == 1]
         return cls(
             np.column_stack(numeric) if numeric else np.empty((count, 0)),
             {at: column for at, column in enumerate(columns) if isinstance(column, list)},
             [str(name) for name in names] if any(isinstance(name, str) for name in names) else [],
+            {at: array for at, array in arrays.items() if array.ndim == 2},
         )
 
     def __len__(self) -> int:
@@ -61,7 +64,8 @@ class RowBatch:
     def chunk_size(self) -> int:
         """How many rows make a request of a comfortable size."""
         longest_texts = sum(max(map(len, column), default=0) + 2 for column in self.texts.values())
-        row_bytes: int = 8 * self.numbers.shape[1] + longest_texts
+        numbers = sum(array.shape[1] for array in (self.numbers, *self.vectors.values()))
+        row_bytes: int = 8 * numbers + longest_texts
         return max(1, min(MAX_BATCH_ROWS, _CHUNK_BYTES // max(1, row_bytes)))
 
     def request(self, part: slice, k: int | None, explain: bool) -> pb.ClassifyBatchRequest:
@@ -75,24 +79,35 @@ class RowBatch:
         put_arrays(request, numbers=self.numbers[part])
         for position, column in self.texts.items():
             request.text_columns.add(position=position, values=column[part])
+        for position, vectors in self.vectors.items():
+            put_arrays(request.vector_columns.add(position=position), values=vectors[part])
         return request
 
 
 def _column(values: Any) -> NDArray[Any] | list[str]:
-    """A numeric array where every value is a number or missing, and otherwise a list of texts."""
+    """An array where every value is missing or a number, or a vector of one length; else texts."""
+    if hasattr(values, "columns"):
+        raise InvalidInput("a column must be flat, and its name given once")
     if hasattr(values, "dtype") and (array := np.asarray(values)).dtype.kind in _NUMERIC_KINDS:
-        if array.ndim != 1:
-            raise InvalidInput("a column must be flat, and its name given once")
+        if array.ndim not in (1, 2):
+            raise InvalidInput("a column must hold numbers or vectors, and not matrices")
         return array
+    if isinstance(values, np.ndarray) and values.dtype.kind == "M":  # tolist may give numbers
+        values = values.astype(str)
     cells = values.tolist() if hasattr(values, "tolist") else list(values)
     kinds = set(map(type, cells))
     if kinds == {str}:
         return cells
-    if kinds != {float}:
-        cells = [plain(cell) for cell in cells]
-        if any(isinstance(cell, str) for cell in cells):
-            return [as_text(cell) for cell in cells]
-    return np.array(cells, dtype=np.float64)
+    if kinds == {float}:
+        return np.array(cells, np.float64)
+    cells = [plain(cell) for cell in cells]
+    lengths = {len(cell) for cell in cells if isinstance(cell, list)}
+    if not lengths and not any(isinstance(cell, str) for cell in cells):
+        return np.array(cells, np.float64)
+    if len(lengths) == 1 and all(isinstance(cell, list) or cell != cell for cell in cells):
+        missing = [np.nan] * lengths.pop()
+        return np.array([cell if isinstance(cell, list) else missing for cell in cells])
+    return [as_text(cell) for cell in cells]
 
 
 def _check_same_names(rows: Any) -> None:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nearkin.v1 import model_pb2 as nearkin_dot_v1_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bnearkin/v1/classifier.proto\x12\nnearkin.v1\x1a\x16nearkin/v1/model.proto\"G\n\x0c\x46\x65\x61tureValue\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x06number\x18\x02 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x42\x07\n\x05value\"t\n\x0f\x43lassifyRequest\x12\x0e\n\x06values\x18\x01 \x03(\x01\x12*\n\x08\x66\x65\x61tures\x18\x02 \x03(\x0b\x32\x18.nearkin.v1.FeatureValue\x12\x0e\n\x01k\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x04 \x01(\x08\x42\x04\n\x02_k\"t\n\x08Neighbor\x12\x0b\n\x03row\x18\x01 \x01(\r\x12\r\n\x05label\x18\x02 \x01(\t\x12\x10\n\x08\x64istance\x18\x03 \x01(\x01\x12\x0e\n\x06weight\x18\x04 \x01(\x01\x12*\n\x08\x66\x65\x61tures\x18\x05 \x03(\x0b\x32\x18.nearkin.v1.FeatureValue\"\xf0\x01\n\x10\x43lassifyResponse\x12\r\n\x05label\x18\x01 \x01(\t\x12\x46\n\rprobabilities\x18\x02 \x03(\x0b\x32/.nearkin.v1.ClassifyResponse.ProbabilitiesEntry\x12\'\n\tneighbors\x18\x03 \x03(\x0b\x32\x14.nearkin.v1.Neighbor\x12\x0f\n\x07outlier\x18\x04 \x01(\x08\x12\x15\n\rmodel_version\x18\x05 \x01(\t\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\".\n\nTextColumn\x12\x10\n\x08position\x18\x01 \x01(\r\x12\x0e\n\x06values\x18\x02 \x03(\t\"\xba\x01\n\x14\x43lassifyBatchRequest\x12\x11\n\trow_count\x18\x01 \x01(\r\x12\x15\n\rfeature_names\x18\x02 \x03(\t\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12,\n\x0ctext_columns\x18\x04 \x03(\x0b\x32\x16.nearkin.v1.TextColumn\x12\x0e\n\x01k\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x06 \x01(\x08\x12\x12\n\nrow_offset\x18\x07 \x01(\x04\x42\x04\n\x02_k\"\\\n\rNeighborTable\x12\t\n\x01k\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x03(\x07\x12\x0e\n\x06labels\x18\x03 \x03(\x07\x12\x11\n\tdistances\x18\x04 \x03(\x01\x12\x0f\n\x07weights\x18\x05 \x03(\x01\"\xa6\x01\n\x15\x43lassifyBatchResponse\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x0e\n\x06labels\x18\x02 \x03(\x07\x12\x15\n\rprobabilities\x18\x03 \x03(\x01\x12,\n\tneighbors\x18\x04 \x01(\x0b\x32\x19.nearkin.v1.NeighborTable\x12\x10\n\x08outliers\x18\x05 \x03(\x07\x12\x15\n\rmodel_version\x18\x06 \x01(\t\"\x1b\n\x19\x44\x65scribeClassifierRequest\"\xce\x01\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x04kind\x18\x02 \x01(\x0e\x32\x17.nearkin.v1.FeatureKind\x12\x16\n\x0emay_be_missing\x18\x03 \x01(\x08\x12\x14\n\x07minimum\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06median\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07maximum\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12\x12\n\ncategories\x18\x07 \x03(\tB\n\n\x08_minimumB\t\n\x07_medianB\n\n\x08_maximum\"\xc1\x01\n\x1a\x44\x65scribeClassifierResponse\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.nearkin.v1.ModelInfo\x12%\n\x08\x66\x65\x61tures\x18\x02 \x03(\x0b\x32\x13.nearkin.v1.Feature\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\x12\n\nlabel_name\x18\x04 \x01(\t\x12\x11\n\trow_count\x18\x05 \x01(\r\x12\t\n\x01k\x18\x06 \x01(\r\x12\x13\n\x0brows_hidden\x18\x07 \x01(\x08*[\n\x0b\x46\x65\x61tureKind\x12\x1c\n\x18\x46\x45\x41TURE_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x46\x45\x41TURE_KIND_NUMBER\x10\x01\x12\x15\n\x11\x46\x45\x41TURE_KIND_TEXT\x10\x02\x32\xa4\x02\n\x11\x43lassifierService\x12J\n\x08\x43lassify\x12\x1b.nearkin.v1.ClassifyRequest\x1a\x1c.nearkin.v1.ClassifyResponse\"\x03\x90\x02\x01\x12Y\n\rClassifyBatch\x12 .nearkin.v1.ClassifyBatchRequest\x1a!.nearkin.v1.ClassifyBatchResponse\"\x03\x90\x02\x01\x12h\n\x12\x44\x65scribeClassifier\x12%.nearkin.v1.DescribeClassifierRequest\x1a&.nearkin.v1.DescribeClassifierResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bnearkin/v1/classifier.proto\x12\nnearkin.v1\x1a\x16nearkin/v1/model.proto\"\x18\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x01\"m\n\x0c\x46\x65\x61tureValue\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x06number\x18\x02 \x01(\x01H\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12$\n\x06vector\x18\x04 \x01(\x0b\x32\x12.nearkin.v1.VectorH\x00\x42\x07\n\x05value\"t\n\x0f\x43lassifyRequest\x12\x0e\n\x06values\x18\x01 \x03(\x01\x12*\n\x08\x66\x65\x61tures\x18\x02 \x03(\x0b\x32\x18.nearkin.v1.FeatureValue\x12\x0e\n\x01k\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x04 \x01(\x08\x42\x04\n\x02_k\"t\n\x08Neighbor\x12\x0b\n\x03row\x18\x01 \x01(\r\x12\r\n\x05label\x18\x02 \x01(\t\x12\x10\n\x08\x64istance\x18\x03 \x01(\x01\x12\x0e\n\x06weight\x18\x04 \x01(\x01\x12*\n\x08\x66\x65\x61tures\x18\x05 \x03(\x0b\x32\x18.nearkin.v1.FeatureValue\"\xf0\x01\n\x10\x43lassifyResponse\x12\r\n\x05label\x18\x01 \x01(\t\x12\x46\n\rprobabilities\x18\x02 \x03(\x0b\x32/.nearkin.v1.ClassifyResponse.ProbabilitiesEntry\x12\'\n\tneighbors\x18\x03 \x03(\x0b\x32\x14.nearkin.v1.Neighbor\x12\x0f\n\x07outlier\x18\x04 \x01(\x08\x12\x15\n\rmodel_version\x18\x05 \x01(\t\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\".\n\nTextColumn\x12\x10\n\x08position\x18\x01 \x01(\r\x12\x0e\n\x06values\x18\x02 \x03(\t\"0\n\x0cVectorColumn\x12\x10\n\x08position\x18\x01 \x01(\r\x12\x0e\n\x06values\x18\x02 \x03(\x01\"\xec\x01\n\x14\x43lassifyBatchRequest\x12\x11\n\trow_count\x18\x01 \x01(\r\x12\x15\n\rfeature_names\x18\x02 \x03(\t\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12,\n\x0ctext_columns\x18\x04 \x03(\x0b\x32\x16.nearkin.v1.TextColumn\x12\x0e\n\x01k\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x06 \x01(\x08\x12\x12\n\nrow_offset\x18\x07 \x01(\x04\x12\x30\n\x0evector_columns\x18\x0f \x03(\x0b\x32\x18.nearkin.v1.VectorColumnB\x04\n\x02_k\"\\\n\rNeighborTable\x12\t\n\x01k\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x03(\x07\x12\x0e\n\x06labels\x18\x03 \x03(\x07\x12\x11\n\tdistances\x18\x04 \x03(\x01\x12\x0f\n\x07weights\x18\x05 \x03(\x01\"\xa6\x01\n\x15\x43lassifyBatchResponse\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x0e\n\x06labels\x18\x02 \x03(\x07\x12\x15\n\rprobabilities\x18\x03 \x03(\x01\x12,\n\tneighbors\x18\x04 \x01(\x0b\x32\x19.nearkin.v1.NeighborTable\x12\x10\n\x08outliers\x18\x05 \x03(\x07\x12\x15\n\rmodel_version\x18\x06 \x01(\t\"\x1b\n\x19\x44\x65scribeClassifierRequest\"\xf6\x01\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x04kind\x18\x02 \x01(\x0e\x32\x17.nearkin.v1.FeatureKind\x12\x16\n\x0emay_be_missing\x18\x03 \x01(\x08\x12\x14\n\x07minimum\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06median\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07maximum\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12\x12\n\ncategories\x18\x07 \x03(\t\x12\x17\n\ndimensions\x18\x08 \x01(\rH\x03\x88\x01\x01\x42\n\n\x08_minimumB\t\n\x07_medianB\n\n\x08_maximumB\r\n\x0b_dimensions\"\xc1\x01\n\x1a\x44\x65scribeClassifierResponse\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.nearkin.v1.ModelInfo\x12%\n\x08\x66\x65\x61tures\x18\x02 \x03(\x0b\x32\x13.nearkin.v1.Feature\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\x12\n\nlabel_name\x18\x04 \x01(\t\x12\x11\n\trow_count\x18\x05 \x01(\r\x12\t\n\x01k\x18\x06 \x01(\r\x12\x13\n\x0brows_hidden\x18\x07 \x01(\x08*\xbe\x01\n\x0b\x46\x65\x61tureKind\x12\x1c\n\x18\x46\x45\x41TURE_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x46\x45\x41TURE_KIND_NUMBER\x10\x01\x12\x15\n\x11\x46\x45\x41TURE_KIND_TEXT\x10\x02\x12\x15\n\x11\x46\x45\x41TURE_KIND_DATE\x10\x03\x12\x15\n\x11\x46\x45\x41TURE_KIND_TIME\x10\x04\x12\x1a\n\x16\x46\x45\x41TURE_KIND_FREE_TEXT\x10\x05\x12\x17\n\x13\x46\x45\x41TURE_KIND_VECTOR\x10\x06\x32\xa4\x02\n\x11\x43lassifierService\x12J\n\x08\x43lassify\x12\x1b.nearkin.v1.ClassifyRequest\x1a\x1c.nearkin.v1.ClassifyResponse\"\x03\x90\x02\x01\x12Y\n\rClassifyBatch\x12 .nearkin.v1.ClassifyBatchRequest\x1a!.nearkin.v1.ClassifyBatchResponse\"\x03\x90\x02\x01\x12h\n\x12\x44\x65scribeClassifier\x12%.nearkin.v1.DescribeClassifierRequest\x1a&.nearkin.v1.DescribeClassifierResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,32 +40,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CLASSIFIERSERVICE'].methods_by_name['ClassifyBatch']._serialized_options = b'\220\002\001'
   _globals['_CLASSIFIERSERVICE'].methods_by_name['DescribeClassifier']._loaded_options = None
   _globals['_CLASSIFIERSERVICE'].methods_by_name['DescribeClassifier']._serialized_options = b'\220\002\001'
-  _globals['_FEATUREKIND']._serialized_start=1553
-  _globals['_FEATUREKIND']._serialized_end=1644
-  _globals['_FEATUREVALUE']._serialized_start=67
-  _globals['_FEATUREVALUE']._serialized_end=138
-  _globals['_CLASSIFYREQUEST']._serialized_start=140
-  _globals['_CLASSIFYREQUEST']._serialized_end=256
-  _globals['_NEIGHBOR']._serialized_start=258
-  _globals['_NEIGHBOR']._serialized_end=374
-  _globals['_CLASSIFYRESPONSE']._serialized_start=377
-  _globals['_CLASSIFYRESPONSE']._serialized_end=617
-  _globals['_CLASSIFYRESPONSE_PROBABILITIESENTRY']._serialized_start=565
-  _globals['_CLASSIFYRESPONSE_PROBABILITIESENTRY']._serialized_end=617
-  _globals['_TEXTCOLUMN']._serialized_start=619
-  _globals['_TEXTCOLUMN']._serialized_end=665
-  _globals['_CLASSIFYBATCHREQUEST']._serialized_start=668
-  _globals['_CLASSIFYBATCHREQUEST']._serialized_end=854
-  _globals['_NEIGHBORTABLE']._serialized_start=856
-  _globals['_NEIGHBORTABLE']._serialized_end=948
-  _globals['_CLASSIFYBATCHRESPONSE']._serialized_start=951
-  _globals['_CLASSIFYBATCHRESPONSE']._serialized_end=1117
-  _globals['_DESCRIBECLASSIFIERREQUEST']._serialized_start=1119
-  _globals['_DESCRIBECLASSIFIERREQUEST']._serialized_end=1146
-  _globals['_FEATURE']._serialized_start=1149
-  _globals['_FEATURE']._serialized_end=1355
-  _globals['_DESCRIBECLASSIFIERRESPONSE']._serialized_start=1358
-  _globals['_DESCRIBECLASSIFIERRESPONSE']._serialized_end=1551
-  _globals['_CLASSIFIERSERVICE']._serialized_start=1647
-  _globals['_CLASSIFIERSERVICE']._serialized_end=1939
+  _globals['_FEATUREKIND']._serialized_start=1758
+  _globals['_FEATUREKIND']._serialized_end=1948
+  _globals['_VECTOR']._serialized_start=67
+  _globals['_VECTOR']._serialized_end=91
+  _globals['_FEATUREVALUE']._serialized_start=93
+  _globals['_FEATUREVALUE']._serialized_end=202
+  _globals['_CLASSIFYREQUEST']._serialized_start=204
+  _globals['_CLASSIFYREQUEST']._serialized_end=320
+  _globals['_NEIGHBOR']._serialized_start=322
+  _globals['_NEIGHBOR']._serialized_end=438
+  _globals['_CLASSIFYRESPONSE']._serialized_start=441
+  _globals['_CLASSIFYRESPONSE']._serialized_end=681
+  _globals['_CLASSIFYRESPONSE_PROBABILITIESENTRY']._serialized_start=629
+  _globals['_CLASSIFYRESPONSE_PROBABILITIESENTRY']._serialized_end=681
+  _globals['_TEXTCOLUMN']._serialized_start=683
+  _globals['_TEXTCOLUMN']._serialized_end=729
+  _globals['_VECTORCOLUMN']._serialized_start=731
+  _globals['_VECTORCOLUMN']._serialized_end=779
+  _globals['_CLASSIFYBATCHREQUEST']._serialized_start=782
+  _globals['_CLASSIFYBATCHREQUEST']._serialized_end=1018
+  _globals['_NEIGHBORTABLE']._serialized_start=1020
+  _globals['_NEIGHBORTABLE']._serialized_end=1112
+  _globals['_CLASSIFYBATCHRESPONSE']._serialized_start=1115
+  _globals['_CLASSIFYBATCHRESPONSE']._serialized_end=1281
+  _globals['_DESCRIBECLASSIFIERREQUEST']._serialized_start=1283
+  _globals['_DESCRIBECLASSIFIERREQUEST']._serialized_end=1310
+  _globals['_FEATURE']._serialized_start=1313
+  _globals['_FEATURE']._serialized_end=1559
+  _globals['_DESCRIBECLASSIFIERRESPONSE']._serialized_start=1562
+  _globals['_DESCRIBECLASSIFIERRESPONSE']._serialized_end=1755
+  _globals['_CLASSIFIERSERVICE']._serialized_start=1951
+  _globals['_CLASSIFIERSERVICE']._serialized_end=2243
 # @@protoc_insertion_point(module_scope)

@@ -32,6 +32,14 @@ class _FeatureKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FeatureKi
     """Numbers."""
     FEATURE_KIND_TEXT: _FeatureKind.ValueType  # 2
     """Texts, each of them a category."""
+    FEATURE_KIND_DATE: _FeatureKind.ValueType  # 3
+    """Dates, with or without a time."""
+    FEATURE_KIND_TIME: _FeatureKind.ValueType  # 4
+    """Times of day, such as 09:30."""
+    FEATURE_KIND_FREE_TEXT: _FeatureKind.ValueType  # 5
+    """Free text, such as messages."""
+    FEATURE_KIND_VECTOR: _FeatureKind.ValueType  # 6
+    """Vectors of one length."""
 
 class FeatureKind(_FeatureKind, metaclass=_FeatureKindEnumTypeWrapper):
     """What a feature holds."""
@@ -42,12 +50,44 @@ FEATURE_KIND_NUMBER: FeatureKind.ValueType  # 1
 """Numbers."""
 FEATURE_KIND_TEXT: FeatureKind.ValueType  # 2
 """Texts, each of them a category."""
+FEATURE_KIND_DATE: FeatureKind.ValueType  # 3
+"""Dates, with or without a time."""
+FEATURE_KIND_TIME: FeatureKind.ValueType  # 4
+"""Times of day, such as 09:30."""
+FEATURE_KIND_FREE_TEXT: FeatureKind.ValueType  # 5
+"""Free text, such as messages."""
+FEATURE_KIND_VECTOR: FeatureKind.ValueType  # 6
+"""Vectors of one length."""
 Global___FeatureKind: _TypeAlias = FeatureKind  # noqa: Y015
 
 @_typing.final
+class Vector(_message.Message):
+    """The numbers of one vector, such as an embedding."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """As many finite numbers as the feature has dimensions."""
+
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Vector: _TypeAlias = Vector  # noqa: Y015
+
+@_typing.final
 class FeatureValue(_message.Message):
-    """One value of a row. With neither a number nor a text, or with NaN or an empty text, it is
-    missing, which is allowed only in a feature that had missing values in training.
+    """One value of a row. If it is unset, NaN or an empty text, it is missing. Classify allows that only
+    in a feature that had missing values in training.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -55,24 +95,34 @@ class FeatureValue(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     NUMBER_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
+    VECTOR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The feature's name. Leave it empty on every value to give them in the model's order."""
+    """The feature's name. Leave it empty on every value to give them in the model's order. A column
+    that training left out is passed over.
+    """
     number: _builtins.float
     """A finite number. For a text feature it stands for its digits: 3 is "3"."""
     text: _builtins.str
-    """A text. For a numeric feature it must spell a number."""
+    """A text. For a numeric feature it must spell a number, and for a vector a JSON list. A date is
+    ISO 8601, in UTC unless it has a zone, or is written as training's were.
+    """
+    @_builtins.property
+    def vector(self) -> Global___Vector:
+        """A vector. Neighbours come without theirs."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         number: _builtins.float = ...,
         text: _builtins.str = ...,
+        vector: Global___Vector | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["number", b"number", "text", b"text", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["number", b"number", "text", b"text", "value", b"value", "vector", b"vector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "number", b"number", "text", b"text", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "number", b"number", "text", b"text", "value", b"value", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_value: _TypeAlias = _typing.Literal["number", "text"]  # noqa: Y015
+    _WhichOneofReturnType_value: _TypeAlias = _typing.Literal["number", "text", "vector"]  # noqa: Y015
     _WhichOneofArgType_value: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_value) -> _WhichOneofReturnType_value | None: ...
 
@@ -251,6 +301,34 @@ class TextColumn(_message.Message):
 Global___TextColumn: _TypeAlias = TextColumn  # noqa: Y015
 
 @_typing.final
+class VectorColumn(_message.Message):
+    """A column of a batch that holds vectors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    position: _builtins.int
+    """The column's place among all the batch's columns, counted from 0."""
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The vectors' numbers, row after row. A vector that is all NaN is a missing value."""
+
+    def __init__(
+        self,
+        *,
+        position: _builtins.int = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VectorColumn: _TypeAlias = VectorColumn  # noqa: Y015
+
+@_typing.final
 class ClassifyBatchRequest(_message.Message):
     """Rows to label. A batch that is too large, or whose reply would be, is INVALID_ARGUMENT with the
     reason BATCH_TOO_LARGE, and the error's metadata gives `max_rows`.
@@ -265,6 +343,7 @@ class ClassifyBatchRequest(_message.Message):
     K_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
     ROW_OFFSET_FIELD_NUMBER: _builtins.int
+    VECTOR_COLUMNS_FIELD_NUMBER: _builtins.int
     row_count: _builtins.int
     """The number of rows: 1 to 100,000."""
     k: _builtins.int
@@ -279,11 +358,15 @@ class ClassifyBatchRequest(_message.Message):
 
     @_builtins.property
     def numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The columns that are not in `text_columns`, row after row. NaN is a missing value."""
+        """The columns that are not sent as text or vectors, row after row. NaN is a missing value."""
 
     @_builtins.property
     def text_columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___TextColumn]:
         """The columns that are sent as text."""
+
+    @_builtins.property
+    def vector_columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___VectorColumn]:
+        """The columns that hold vectors."""
 
     def __init__(
         self,
@@ -295,10 +378,11 @@ class ClassifyBatchRequest(_message.Message):
         k: _builtins.int | None = ...,
         explain: _builtins.bool = ...,
         row_offset: _builtins.int = ...,
+        vector_columns: _abc.Iterable[Global___VectorColumn] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "k", b"k"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "explain", b"explain", "feature_names", b"feature_names", "k", b"k", "numbers", b"numbers", "row_count", b"row_count", "row_offset", b"row_offset", "text_columns", b"text_columns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "explain", b"explain", "feature_names", b"feature_names", "k", b"k", "numbers", b"numbers", "row_count", b"row_count", "row_offset", b"row_offset", "text_columns", b"text_columns", "vector_columns", b"vector_columns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
@@ -434,6 +518,7 @@ class Feature(_message.Message):
     MEDIAN_FIELD_NUMBER: _builtins.int
     MAXIMUM_FIELD_NUMBER: _builtins.int
     CATEGORIES_FIELD_NUMBER: _builtins.int
+    DIMENSIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name."""
     kind: Global___FeatureKind.ValueType
@@ -446,6 +531,8 @@ class Feature(_message.Message):
     """For numbers, the median in training."""
     maximum: _builtins.float
     """For numbers, the greatest value in training."""
+    dimensions: _builtins.int
+    """For vectors, how many numbers each has."""
     @_builtins.property
     def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For texts, the most frequent values in training, at most 100."""
@@ -460,17 +547,22 @@ class Feature(_message.Message):
         median: _builtins.float | None = ...,
         maximum: _builtins.float | None = ...,
         categories: _abc.Iterable[_builtins.str] | None = ...,
+        dimensions: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_maximum", b"_maximum", "_median", b"_median", "_minimum", b"_minimum", "maximum", b"maximum", "median", b"median", "minimum", b"minimum"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_maximum", b"_maximum", "_median", b"_median", "_minimum", b"_minimum", "dimensions", b"dimensions", "maximum", b"maximum", "median", b"median", "minimum", b"minimum"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_maximum", b"_maximum", "_median", b"_median", "_minimum", b"_minimum", "categories", b"categories", "kind", b"kind", "maximum", b"maximum", "may_be_missing", b"may_be_missing", "median", b"median", "minimum", b"minimum", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_maximum", b"_maximum", "_median", b"_median", "_minimum", b"_minimum", "categories", b"categories", "dimensions", b"dimensions", "kind", b"kind", "maximum", b"maximum", "may_be_missing", b"may_be_missing", "median", b"median", "minimum", b"minimum", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__dimensions: _TypeAlias = _typing.Literal["dimensions"]  # noqa: Y015
+    _WhichOneofArgType__dimensions: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions"]  # noqa: Y015
     _WhichOneofReturnType__maximum: _TypeAlias = _typing.Literal["maximum"]  # noqa: Y015
     _WhichOneofArgType__maximum: _TypeAlias = _typing.Literal["_maximum", b"_maximum"]  # noqa: Y015
     _WhichOneofReturnType__median: _TypeAlias = _typing.Literal["median"]  # noqa: Y015
     _WhichOneofArgType__median: _TypeAlias = _typing.Literal["_median", b"_median"]  # noqa: Y015
     _WhichOneofReturnType__minimum: _TypeAlias = _typing.Literal["minimum"]  # noqa: Y015
     _WhichOneofArgType__minimum: _TypeAlias = _typing.Literal["_minimum", b"_minimum"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__dimensions) -> _WhichOneofReturnType__dimensions | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__maximum) -> _WhichOneofReturnType__maximum | None: ...
     @_typing.overload

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.options import ReadOptions
+from nearkin_common.tables import vectors
 from nearkin_common.tables.numbers import (
     MARKS,
     are_missing,
@@ -134,27 +135,78 @@ class Table:
         """The column as whole seconds since 1970, with NaN where a time is missing."""
         from nearkin_common.tables import times  # imports pandas, which is slow
 
-        column = self._columns[i]
-        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-            return times.from_arrow(column)
-        if self._options.date_format is None and self.is_numeric(i):
-            seconds, form = times.from_numbers(self.numbers(i))
-            if (out_of_range := np.abs(seconds) > times.MAX_SECONDS).any():
-                place = self.where(int(out_of_range.argmax()), i)
-                raise InvalidInput(f"{place}: not a time in {form}", reason="BAD_CELL")
-        else:
-            codes, texts = self._encoded(i)
-            missing = are_missing(texts)
-            readings = times.from_text(pc.if_else(missing, None, texts), self._options.date_format)
-            form, parsed = readings[0]
-            advice = "mend it, or give --date-format"
-            self._refuse(i, codes, texts, np.isnan(parsed) & ~missing, f"is not a date; {advice}")
-            for other, alternative in readings[1:]:
-                ambiguous = f"has two readings; give --date-format '{form}' or '{other}'"
-                self._refuse(i, codes, texts, (parsed != alternative) & ~missing, ambiguous)
-            seconds = np.append(parsed, np.nan)[codes]
+        if _is_date(self._columns[i]):
+            return times.from_arrow(self._columns[i])
+        if self._options.date_format is not None or not self.is_numeric(i):
+            return self._written_times(i, self._options.date_format)[0]
+        seconds, form = times.from_numbers(self.numbers(i))
+        if (out_of_range := np.abs(seconds) > times.MAX_SECONDS).any():
+            place = self.where(int(out_of_range.argmax()), i)
+            raise InvalidInput(f"{place}: not a time in {form}", reason="BAD_CELL")
         self._note(f"times in {quoted(self.names[i])} are read as {form}")
         return seconds
+
+    def dates(self, i: int) -> tuple[NDArray[np.float64], str | None] | None:
+        """If the column is plainly one of dates: its `times`, and their format unless it is ISO."""
+        from nearkin_common.tables import times
+
+        if _is_date(self._columns[i]):
+            return self.times(i), None
+        if _is_text(self._columns[i]):
+            sample = self._sample(i)
+            for given in dict.fromkeys([self._options.date_format, None]):
+                if times.look_like_dates(sample.filter(~are_missing(sample)), given):
+                    seconds, form = self._written_times(i, given)
+                    return seconds, form if "%" in form else None
+        return None
+
+    def vectors(self, i: int, length: int | None = None) -> NDArray[np.float64] | None:
+        """If the column holds vectors: them as (rows, length), with NaN for a missing one.
+
+        With a `length`, it must hold vectors of that length.
+        """
+        column = self._columns[i]
+        if _is_text(column) and (length or vectors.look_like_vectors(self._sample(i))):
+            lists = pa.chunked_array([vectors.from_text(chunk) for chunk in column.chunks])
+            missing = np.asarray(pc.is_null(column)) | are_missing(column)
+        elif vectors.is_list_of_numbers(column.type):
+            lists, missing = column, np.asarray(pc.is_null(column))
+        else:
+            return None
+        lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
+        length = length or int(np.bincount(lengths, ~missing).argmax())
+        values, wrong = np.full((len(self), length), np.nan), ~missing & (lengths != length)
+        if length and not wrong.any():
+            values[~missing] = np.asarray(pc.list_flatten(lists)).reshape(-1, length)
+            wrong = ~np.isfinite(values).all(axis=1) & ~np.isnan(values).all(axis=1)
+        if not length or wrong.any():
+            raise InvalidInput(
+                f"{self.where(int(wrong.argmax()), i)}: not a vector of {length or 'some'} finite "
+                "numbers",
+                reason="BAD_CELL",
+            )
+        return values
+
+    def lists(self, i: int) -> Iterable[list[object] | None] | None:
+        """If the column is typed as lists: its cells."""
+        column = self._columns[i]
+        return (cell.as_py() for cell in column) if pa.types.is_nested(column.type) else None
+
+    def _written_times(self, i: int, given: str | None) -> tuple[NDArray[np.float64], str]:
+        """The seconds of a column of texts, and their format."""
+        from nearkin_common.tables import times
+
+        codes, texts = self._encoded(i)
+        missing = are_missing(texts)
+        readings = times.from_text(pc.if_else(missing, None, texts), given)
+        form, parsed = readings[0]
+        advice = "mend it, or give --date-format"
+        self._refuse(i, codes, texts, np.isnan(parsed) & ~missing, f"is not a date; {advice}")
+        for other, alternative in readings[1:]:
+            ambiguous = f"has two readings; give --date-format '{form}' or '{other}'"
+            self._refuse(i, codes, texts, (parsed != alternative) & ~missing, ambiguous)
+        self._note(f"times in {quoted(self.names[i])} are read as {form}")
+        return np.append(parsed, np.nan)[codes], form
 
     def _encoded(self, i: int) -> tuple[NDArray[np.int32], pa.Array]:
         """The column dictionary-encoded, with the code -1 for empty cells."""
@@ -278,6 +330,10 @@ def _lookalikes(texts: Iterable[str]) -> list[str]:
 
 def _is_text(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def _is_date(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
 
 
 def _is_number(column: pa.ChunkedArray) -> bool:

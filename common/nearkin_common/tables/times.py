@@ -18,6 +18,10 @@ _COMPACT_DATES = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 _SERIAL_EPOCH = 25_569  # 1970-01-01 as spreadsheets count days
 _SERIAL_DAYS = (_SERIAL_EPOCH, 55_000)  # up to 2050
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/.]\w{1,3}[-/.])(\d\d)\b")
+_DATE = (  # how a date begins; 1.2.10 is more likely a version
+    r"^(\d{4}-\d\d$|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.\d{4}"
+    r"|\d\d\.\d\d\.\d\d|\d\d?[- ]\pL{3,9}[- ,]+\d\d|(\pL{3,9},? ){1,2}\d\d?,? (\pL{3} )?\d{4})"
+)
 _GUESSES = 20  # how many cells formats are guessed from
 
 Seconds = NDArray[np.float64]
@@ -56,6 +60,14 @@ def from_text(texts: pa.Array, form: str | None) -> list[tuple[str, Seconds]]:
     readings = [iso, *((form, _parse(texts, form)) for form in _guess_formats(texts))]
     fewest = min(np.isnan(seconds).sum() for _, seconds in readings)
     return [reading for reading in readings if np.isnan(reading[1]).sum() == fewest]
+
+
+def look_like_dates(texts: pa.Array, form: str | None) -> bool:
+    """Whether nine in ten of `texts` are dates, in the format given or in any one format."""
+    most = 0.9 * len(texts)
+    if not most or (not form and pc.match_substring_regex(texts, _DATE).true_count < most):
+        return False
+    return bool(np.count_nonzero(~np.isnan(from_text(texts, form)[0][1])) >= most)
 
 
 def _guess_formats(texts: pa.Array) -> list[str]:

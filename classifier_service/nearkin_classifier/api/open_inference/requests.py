@@ -10,6 +10,8 @@ from nearkin import limits
 from nearkin.errors import InvalidInput, quoted
 from nearkin_classifier.api.open_inference.open_inference_pb2 import ModelInferRequest
 from nearkin_classifier.data.schema import Schema
+from nearkin_classifier.encoders.base import Value
+from nearkin_classifier.encoders.vector import VectorFeature
 from nearkin_common.arrays import Doubles
 
 Tensor = ModelInferRequest.InferInputTensor
@@ -36,7 +38,7 @@ _DATATYPES = {
 def read_rows(request: ModelInferRequest, schema: Schema, max_rows: int) -> Doubles:
     """The rows of one matrix in the model's order, or of one named column for each feature."""
     tensors, raws, width = request.inputs, request.raw_input_contents, len(schema.features)
-    if not 1 <= len(tensors) <= width:
+    if not 1 <= len(tensors) <= width + len(schema.left_out):
         raise InvalidInput(
             f"send one input with all {width} features, or one for each, not {len(tensors):,}",
             reason="WRONG_SHAPE",
@@ -46,18 +48,29 @@ def read_rows(request: ModelInferRequest, schema: Schema, max_rows: int) -> Doub
             "give raw_input_contents for every input, or contents for every input",
             reason="WRONG_SHAPE",
         )
-    each = width if len(tensors) == 1 else 1
-    count = _row_count(tensors[0], each)
-    limits.check_batch(count, max_rows)
+    vectors = {f.name: f.width for f in schema.features if isinstance(f, VectorFeature)}
     if len(tensors) == 1:
-        matrix = _elements(tensors[0], raws[0] if raws else None, count * width).reshape(-1, width)
+        tensor = tensors[0]
+        if width == 1 and vectors and tensor.datatype != "BYTES":
+            [width] = vectors.values()
+        count = _row_count(tensor, width)
+        limits.check_batch(count, max_rows)
+        matrix = _elements(tensor, raws[0] if raws else None, count * width).reshape(-1, width)
         if matrix.dtype.kind in "fiu":
             return schema.rows(matrix.astype(np.float64), {})
+        if width != len(schema.features):
+            raise _wrong(tensor, "is a vector, and needs numbers", "WRONG_TYPE")
         return _join(list(matrix.T), (), schema)
 
-    if any(_row_count(tensor, 1) != count for tensor in tensors):
+    widths = [1 if t.datatype == "BYTES" else vectors.get(t.name, 1) for t in tensors]
+    count, *others = map(_row_count, tensors, widths)
+    limits.check_batch(count, max_rows)
+    if any(other != count for other in others):
         raise InvalidInput("the inputs differ in their number of rows", reason="WRONG_SHAPE")
-    columns = [_elements(t, raws[i] if raws else None, count) for i, t in enumerate(tensors)]
+    columns = []
+    for index, (tensor, width) in enumerate(zip(tensors, widths, strict=True)):
+        elements = _elements(tensor, raws[index] if raws else None, count * width)
+        columns.append(elements.reshape(count, width) if width > 1 else elements)
     return _join(columns, [tensor.name for tensor in tensors], schema)
 
 
@@ -114,14 +127,17 @@ def _split(raw: bytes, size: int) -> list[bytes]:
 def _join(columns: Sequence[NDArray[Any]], names: Sequence[str], schema: Schema) -> Doubles:
     """Rows from columns. A categorical feature takes a boolean or an integer as its text."""
     takes_text = {feature.name: not feature.is_numeric for feature in schema.features}
-    numbers, texts = [], {}
+    numbers = []
+    others: dict[int, Sequence[Value]] = {}
     for position, (name, column) in enumerate(zip(names or takes_text, columns, strict=True)):
-        if column.dtype == object or (takes_text.get(name) and column.dtype.kind != "f"):
-            texts[position] = list(map(str, column.tolist()))
+        if column.ndim == 2:
+            others[position] = list(column.astype(np.float64))
+        elif column.dtype == object or (takes_text.get(name) and column.dtype.kind != "f"):
+            others[position] = list(map(str, column.tolist()))
         else:
             numbers.append(column)
     matrix = np.array(numbers, np.float64).reshape(len(numbers), len(columns[0])).T
-    return schema.rows(matrix, texts, names)
+    return schema.rows(matrix, others, names)
 
 
 def _wrong(tensor: Tensor, problem: str, reason: str = "WRONG_SHAPE") -> InvalidInput:

@@ -3,6 +3,8 @@
 import importlib.metadata
 import json
 
+import numpy as np
+
 from nearkin import limits
 from nearkin.errors import InvalidInput, NotFound, quoted
 from nearkin_classifier.api.open_inference import open_inference_pb2 as pb
@@ -12,7 +14,8 @@ from nearkin_classifier.api.open_inference.requests import read_rows
 from nearkin_classifier.api.servicer import ClassifierServicer
 
 _MAX_ID_LENGTH = 1_000
-_REPLY_ALLOWANCE = 8_192  # bytes for a reply's id, names and shapes
+_LISTED_ROWS = 1_000  # of those with a filled value
+_REPLY_ALLOWANCE = 16_384  # bytes for a reply's id, names, shapes and parameters
 
 
 class InferenceServicer:
@@ -52,8 +55,9 @@ class InferenceServicer:
             reply.inputs.add(name="input-0", datatype="FP64", shape=[-1, len(schema.features)])
         else:
             for feature in schema.features:
-                datatype = "FP64" if feature.is_numeric else "BYTES"
-                reply.inputs.add(name=feature.name, datatype=datatype, shape=[-1, 1])
+                datatype = "FP64" if feature.kind in ("number", "vector") else "BYTES"
+                width = feature.width if feature.kind == "vector" else 1
+                reply.inputs.add(name=feature.name, datatype=datatype, shape=[-1, width])
         reply.outputs.add(name="predict", datatype=self._outputs.label_type, shape=[-1, 1])
         reply.outputs.add(name="predict_proba", datatype="FP64", shape=[-1, len(classes)])
         return reply
@@ -69,6 +73,9 @@ class InferenceServicer:
         reply = pb.ModelInferResponse(
             model_name=self._name, model_version=self._version, id=request.id
         )
+        if (filled := self._model.schema.filled(rows)).any():
+            listed = np.flatnonzero(filled.any(axis=1))[:_LISTED_ROWS].tolist()
+            reply.parameters["filled_rows"].string_param = json.dumps(listed)
         for name in names:
             self._outputs.add(reply, name, answers, raw=bool(request.raw_input_contents))
         return reply

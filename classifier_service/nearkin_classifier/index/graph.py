@@ -1,0 +1,113 @@
+"""faiss's HNSW graph: approximate Euclidean search that reads a few thousand points of any number.
+
+faiss is imported on first use, since only large sets of vectors need it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.progress import progress
+from nearkin_classifier.index.base import Index, Neighbors
+from nearkin_common.arrays import Doubles, Floats, Longs
+from nearkin_common.kernels import thread_count
+
+LEAST_AGREEMENT = 0.995
+
+_LINKS, _BUILD_BREADTH = 16, 80  # faiss's M and efConstruction
+_BREADTHS = (48, 96, 192, 384)  # its efSearch: how many candidates a search keeps
+_VALIDATION_POINTS = 2_000
+_PART = 10_000  # points added at a time
+_LARGEST = 1e15  # of a coordinate, so that squares fit float32
+
+
+@dataclass(frozen=True)
+class Graph(Index):
+    prefix, part_size = "graph-", 256
+
+    content: NDArray[np.uint8]  # the graph and its points, as faiss writes them
+    numbers: Longs  # what the model calls each of those points
+    breadth: int
+
+    @classmethod
+    def build(
+        cls, points: Doubles, k: int, label: Callable[[Neighbors], Longs]
+    ) -> tuple[Self | None, float]:
+        """A graph whose labels agree with exact search, if there is one; and how often they do.
+
+        The validation points join the graph after the trial, as a point is easy to find in it.
+        """
+        import faiss
+
+        faiss.omp_set_num_threads(thread_count())
+        numbers = np.random.default_rng(0).permutation(len(points))
+        known, held = np.split(numbers, [-min(_VALIDATION_POINTS, len(points) // 4)])
+        graph = faiss.IndexHNSWFlat(points.shape[1], _LINKS)
+        graph.hnsw.efConstruction = _BUILD_BREADTH
+        with progress("Building the graph", len(known)) as advance:
+            for start in range(0, len(known), _PART):
+                graph.add(_rounded(points[known[start : start + _PART]]))
+                advance(len(known[start : start + _PART]))
+
+        queries, agreement = _rounded(points[held]), 0.0
+        squares, found = graph.storage.search(queries, k)
+        if (found < 0).any():
+            return None, agreement
+        exact = label(_neighbors(squares, found, numbers))
+        for breadth in _BREADTHS:
+            answers = label(_neighbors(*_search(graph, queries, k, breadth), numbers))
+            if (agreement := float(np.mean(answers == exact))) >= LEAST_AGREEMENT:
+                graph.add(queries)
+                return cls(faiss.serialize_index(graph), numbers, breadth), agreement
+        return None, agreement
+
+    @property
+    def cost(self) -> int:
+        return int(self.breadth * 2 * _LINKS * self._graph.d)
+
+    def search(self, queries: Doubles, k: int) -> Neighbors:
+        import faiss
+
+        faiss.omp_set_num_threads(1)  # for this thread; a batch has one on each core already
+        return _neighbors(*_search(self._graph, _rounded(queries), k, self.breadth), self.numbers)
+
+    def stored(self) -> dict[str, Any]:
+        arrays = {"graph-content": self.content, "graph-numbers": self.numbers}
+        return arrays | {"graph-breadth": self.breadth}
+
+    @classmethod
+    def load(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(stored["graph-content"], stored["graph-numbers"], stored["graph-breadth"])
+
+    @cached_property
+    def _graph(self) -> Any:
+        """A view of `content`, so that workers share one copy."""
+        import faiss
+
+        reader = faiss.ZeroCopyIOReader  # type: ignore[attr-defined]
+        return faiss.read_index(reader(faiss.swig_ptr(self.content), self.content.size))
+
+
+def _rounded(points: Doubles) -> Floats:
+    return points.clip(-_LARGEST, _LARGEST).astype(np.float32)
+
+
+def _search(graph: Any, queries: Floats, k: int, breadth: int) -> tuple[Floats, Longs]:
+    """Squared distances and points, as (queries, k). Where the graph leads to too few, it scans."""
+    import faiss
+
+    options = faiss.SearchParametersHNSW()
+    options.efSearch = max(breadth, 2 * k)
+    squares, found = graph.search(queries, min(k, graph.ntotal), params=options)
+    if (is_short := found[:, -1] < 0).any():
+        squares[is_short], found[is_short] = graph.storage.search(queries[is_short], len(found.T))
+    return squares, found
+
+
+def _neighbors(squares: Floats, found: Longs, numbers: Longs) -> Neighbors:
+    starts = np.arange(0, found.size + 1, found.shape[1])
+    return starts, numbers[found.ravel()], np.sqrt(squares.ravel(), dtype=np.float64)
