@@ -22,8 +22,8 @@ from nearkin_recommender.model import Model
 from nearkin_recommender.scorers.base import Settings, TrainingSet
 
 _NAMES = re.compile(r"movielens|ml-[a-z0-9-]+")
-_VALUES = ("feedback", "value_column")
-_ROWS = ("live", "user_column", "item_column", *_VALUES)
+_VALUES = ("feedback", "value_column", "event_column")
+_ROWS = ("live", "user_column", "item_column", "event", *_VALUES)
 _SETTINGS = [field.name for field in fields(Settings)]
 _SCORE = (*_ROWS, *_SETTINGS, "time_column", "method", "liked", "tune")
 _DRIFT = 0.2  # of nDCG; `benchmarks.gate` shows how far it moves between windows of real data
@@ -45,7 +45,7 @@ class RecommenderTrainer(Trainer[RecommenderOptions]):
     def files(self, path: Path, options: Mapping[str, Any]) -> Sequence[Path]:
         from nearkin_recommender.data.readers.folders import located
 
-        with located(path, options.get("sheet")) as (parts, beside):
+        with located(path, options.get("sheet")) as (parts, beside, *_):
             read = [*parts, *([beside] if beside and "items" not in options else [])]
             return [file if isinstance(file, Path) else path for file in read]
 

@@ -70,6 +70,23 @@ def test_pairs_merge_across_parts_in_the_order_of_their_numbers(read, write):
     ]
 
 
+def test_types_are_numbered_alike_in_all_parts(read, write):
+    head = "user,item,event\n"
+    parts = {"1.csv": head + "u,A,share\nv,A,buy\n", "2.csv": head + "u,B,like\nv,B,share\n"}
+    found = read(write(parts), event={"like": 2, "share": 3})
+    assert [row[:3] for row in found["rows"]] == [
+        ("u", "A", 3),
+        ("u", "B", 2),
+        ("v", "A", 1),
+        ("v", "B", 3),
+    ]
+
+
+def test_a_file_for_each_type(read, write):
+    found = read(write({"views.csv": "user,item\nu,A\n", "sales.csv": "qty,item,user\n2,A,u\n"}))
+    assert (found["feedback"], found["rows"]) == ("events", [("u", "A", 2.25, None)])
+
+
 def test_a_return_in_another_part_cancels_a_purchase(read, write):
     head = "customer,product,quantity\n"
     found = read(

@@ -11,6 +11,7 @@ from nearkin.progress import notes
 from nearkin.recommender.options import FitOptions
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_recommender.api.servicer import RecommenderServicer
+from nearkin_recommender.data.events import LIVE, Events
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.data.readers.survey import read_dataset
 from nearkin_recommender.live.state import LiveState
@@ -61,6 +62,18 @@ def flat(dataset):
         titles=catalog.titles,
         genres=[list(genres) for genres in catalog.genres],
     )
+
+
+def events_of(dataset):
+    """Each event of a data set as a user, an item, a type, a value, a time and an order."""
+    events = Events.stacked(dataset.events.collect())
+    item_ids = [*dataset.catalog.ids, *dataset.other_item_ids]
+    types = [*dataset.description.aggregation.weights]
+    rows = zip(events.users, *(column.tolist() for column in events[1:]), strict=True)
+    return [
+        (dataset.user_ids[user], item_ids[item], types[kind % LIVE], value, time, order)
+        for user, item, value, time, kind, order in rows
+    ]
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
     kind, option = get_args(parameter.annotation)  # every parameter is Annotated
     if not isinstance(option, Option):
         return parameter
-    if get_origin(kind) is Sequence:
+    if any(get_origin(each) is Sequence for each in (kind, *get_args(kind))):
         kind, parameter = list[str] | None, parameter.replace(default=None)
     elif isinstance(kind, UnionType) and {str, NoneType} < set(get_args(kind)):
         kind = str | None  # Python may pass other types, but a flag's value is text

@@ -1,11 +1,13 @@
 """The options of training a recommender. A column is given by its name, or its position from 1."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from nearkin.errors import InvalidInput, quoted
 from nearkin.options import Force, Option, ReadOptions, file_option
+from nearkin.recommender.event_types import event_type
 
 Method = Literal["blend", "cosine"]
 # Ratings are opinions on a scale: low ones are dislikes, and 0 is a rating. Any count, of plays or
@@ -14,6 +16,7 @@ Method = Literal["blend", "cosine"]
 Feedback = Literal["ratings", "counts", "clicks", "events"]
 
 MAX_NEIGHBORS = 10_000
+MAX_EVENT_WEIGHT = 100
 
 _RANGES = {
     "ridge": (1, 1e9),
@@ -33,19 +36,27 @@ def _setting(help: str) -> Option:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitOptions(ReadOptions):
-    """How to read ratings, and how to fit a model to them."""
+class ColumnOptions(ReadOptions):
+    """How to read a table of events."""
 
-    items: Annotated[
-        str | Path | None, file_option("A table of item ids, titles and genres.", "FILE")
-    ] = None
-    feedback: Annotated[Feedback | None, file_option("What the values mean.")] = None
     user_column: Annotated[str | None, file_option("The user ids.", "COL")] = None
     item_column: Annotated[str | None, file_option("The item ids.", "COL")] = None
     value_column: Annotated[str | None, file_option("The ratings or counts, or 'none'.", "COL")] = (
         None
     )
     time_column: Annotated[str | None, file_option("The times, or 'none'.", "COL")] = None
+    event_column: Annotated[str | None, file_option("The events' types, or 'none'.", "COL")] = None
+    order_column: Annotated[str | None, file_option("The order ids, or 'none'.", "COL")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(ColumnOptions):
+    """How to read ratings, and how to fit a model to them."""
+
+    items: Annotated[
+        str | Path | None, file_option("A table of item ids, titles and genres.", "FILE")
+    ] = None
+    feedback: Annotated[Feedback | None, file_option("What the values mean.")] = None
     title_column: Annotated[
         str | None, file_option("The titles, in the items file if there is one.", "COL")
     ] = None
@@ -64,6 +75,10 @@ class FitOptions(ReadOptions):
     liked: Annotated[
         float | None,
         Option("The least value that counts as liked. Default: 4 of 5 or the like, and any count."),
+    ] = None
+    event: Annotated[
+        Mapping[str, float] | Sequence[str] | None,
+        Option("What an event of a type weighs, beside 1 for a purchase: view=0.1.", "NAME=WEIGHT"),
     ] = None
     tune: Annotated[
         bool, Option("Choose the blend's settings on validation data, or take defaults.")
@@ -102,6 +117,7 @@ class FitOptions(ReadOptions):
                 f"the method must be blend or cosine, not {quoted(str(self.method))}"
             )
         self.neighbor_count()
+        object.__setattr__(self, "event", self.event_weights() or None)  # one form for the recipe
         for name, value in self.fixed_settings().items():
             low, high = _RANGES[name]
             flag = "--" + name.replace("_", "-")
@@ -116,6 +132,27 @@ class FitOptions(ReadOptions):
         """The blend's settings that the user has given. Training chooses the others."""
         values = {name: getattr(self, name) for name in _RANGES}
         return {name: float(value) for name, value in values.items() if value is not None}
+
+    def event_weights(self) -> dict[str, float]:
+        """The weights that the user has given, by the types' own names."""
+        given = [self.event] if isinstance(self.event, str) else self.event or ()
+        if isinstance(given, Mapping):
+            given = [f"{name}={weight}" for name, weight in given.items()]
+        weights: dict[str, float] = {}
+        for text in map(str, given):
+            name, _, number = text.rpartition("=")
+            try:
+                name, weight = event_type(name), float(number)
+            except ValueError:
+                name = ""
+            if not name or not abs(weight) <= MAX_EVENT_WEIGHT:
+                raise InvalidInput(
+                    f"--event takes a type and a weight from -{MAX_EVENT_WEIGHT} to "
+                    f"{MAX_EVENT_WEIGHT}, such as view=0.1, not {quoted(text)}"
+                )
+            if weights.setdefault(name, weight) != weight:
+                raise InvalidInput(f"--event gives two weights for the type {quoted(name)}")
+        return weights
 
     def neighbor_count(self) -> int | None:
         """None for all."""

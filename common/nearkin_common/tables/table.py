@@ -85,15 +85,19 @@ class Table:
         column = quoted(self.names[i]) if self.has_header else i + 1
         return f"{self.source}, {self._unit} {line}, column {column}"
 
-    def codes(self, i: int) -> tuple[NDArray[np.int32], list[str]]:
+    def codes(self, i: int, *, quietly: bool = False) -> tuple[NDArray[np.int32], list[str]]:
         """Each row's index into the column's distinct texts, or -1 if empty; and those texts."""
         codes, encoded = self._encoded(i)
         texts: list[str] = encoded.to_pylist()
-        if len(texts) <= _MAX_LABELS and (similar := _lookalikes(texts)):
+        if not quietly and len(texts) <= _MAX_LABELS and (similar := _lookalikes(texts)):
             self._note(
                 f"in {quoted(self.names[i])}, {listed(similar)} look alike but are kept apart"
             )
         return codes, texts
+
+    def sample(self, i: int) -> list[str]:
+        """Some cells from all over a column of text. Another column gives none."""
+        return self._sample(i).to_pylist() if _is_text(self._columns[i]) else []
 
     def is_numeric(self, i: int) -> bool:
         """Whether the column is meant to hold numbers. If so, `numbers` names any stray word."""

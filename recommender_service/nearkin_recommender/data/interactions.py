@@ -2,16 +2,28 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearkin.errors import InvalidInput, listed
 from nearkin.recommender.options import Feedback
 from nearkin_common.arrays import Flags, Floats, Ints, Longs, starts_of
 from nearkin_recommender.data.aggregation import Aggregation
-from nearkin_recommender.data.events import LIVE, Events, Kinds
+from nearkin_recommender.data.events import (
+    CART,
+    LIVE,
+    MAX_TYPES,
+    PURCHASE,
+    REMOVAL,
+    RETURN,
+    SET,
+    TYPES,
+    Events,
+    Kinds,
+)
 from nearkin_recommender.data.vocabulary import Vocabulary, in_use
 
 # For some user ids, the time up to which each one's rows are to be left out; below NO_TIME if none.
@@ -32,13 +44,18 @@ class Interactions:
     times: Longs
     kinds: Kinds
     orders: Ints
+    types: Sequence[str] = field(default=TYPES, kw_only=True)  # the names of its kinds
 
     @classmethod
     def of_records(
-        cls, user_ids: Sequence[str], item_ids: Sequence[str], records: ArrayLike
+        cls,
+        user_ids: Sequence[str],
+        item_ids: Sequence[str],
+        records: ArrayLike,
+        types: Sequence[str] = TYPES,
     ) -> Self:
         table = np.asarray(records, RECORD)
-        return cls(user_ids, item_ids, *(table[name] for name in RECORD.names or ()))
+        return cls(user_ids, item_ids, *(table[name] for name in RECORD.names or ()), types=types)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -47,12 +64,24 @@ class Interactions:
         user_ids: list[str] = []
         item_ids: list[str] = []
         columns = []
-        for part in parts:
+        types = with_types(TYPES, (name for part in parts for name in part.types))
+        for part in (part.retyped(types) for part in parts):
             codes = part.users + len(user_ids), part.items + len(item_ids)
             columns.append((*codes, part.values, part.times, part.kinds, part.orders))
             user_ids += part.user_ids
             item_ids += part.item_ids
-        return cls(user_ids, item_ids, *map(np.concatenate, zip(*columns, strict=True)))
+        return cls(
+            user_ids, item_ids, *map(np.concatenate, zip(*columns, strict=True)), types=types
+        )
+
+    def retyped(self, types: Sequence[str]) -> Self:
+        """With its kinds numbered as in `types`."""
+        if len(self.types) == len(TYPES):
+            return replace(self, types=types)
+        kinds = np.arange(256, dtype=np.uint8)
+        for kind, name in enumerate(self.types):
+            kinds[[kind, LIVE + kind]] = types.index(name), LIVE + types.index(name)
+        return replace(self, kinds=kinds[self.kinds], types=types)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -61,7 +90,8 @@ class Interactions:
         if rows.dtype == np.bool_ and rows.all():
             return self
         columns = self.users, self.items, self.values, self.times, self.kinds, self.orders
-        return type(self)(self.user_ids, self.item_ids, *(column[rows] for column in columns))  # type: ignore[arg-type]
+        taken: list[Any] = [column[rows] for column in columns]
+        return type(self)(self.user_ids, self.item_ids, *taken, types=self.types)
 
     def trimmed(self) -> Self:
         """With only the ids that its rows use."""
@@ -72,6 +102,18 @@ class Interactions:
             item_ids.recode(self.items, self.item_ids),
         )
         return replace(self, user_ids=[*user_ids], item_ids=[*item_ids], users=users, items=items)
+
+
+def with_types(types: Sequence[str], more: Iterable[str]) -> tuple[str, ...]:
+    """`types`, and then those of `more` that it lacks."""
+    found = tuple(dict.fromkeys([*types, *more]))
+    if len(found) >= MAX_TYPES:  # the last kind is for the types that a model version lacks
+        raise InvalidInput(
+            f"there may be {MAX_TYPES - 1} types of event, not {len(found):,}, such as "
+            f"{listed(found[len(TYPES) :], 3)}",
+            reason="TOO_MANY_TYPES",
+        )
+    return found
 
 
 class Outline(NamedTuple):
@@ -99,7 +141,10 @@ def grouped(
         skipped = (rows.values <= 0) & (rows.kinds < LIVE)
         dropped["rows skipped for a value of 0 or less"] = int(skipped.sum())
         rows = rows.take(~skipped)
-        rows = replace(rows, values=np.ones_like(rows.values))
+        is_click = (rows.kinds == PURCHASE) | (rows.kinds == SET)
+        rows = replace(rows, values=np.where(is_click, np.float32(1), rows.values))
+    elif feedback != "ratings":
+        rows = unsigned(rows)
     user_ids = Vocabulary.ordered(in_use(rows.user_ids, rows.users), by_value)
     users, items = (
         user_ids.recode(rows.users, rows.user_ids),
@@ -115,7 +160,10 @@ def grouped(
     read = events.where(events.kinds < LIVE)
     pairs = len(read.compacted(add_up=False).items)
     how = "the latest stands" if feedback == "ratings" else f"{feedback} add up"
-    dropped[f"rows merged with another of the same user and item ({how})"] = len(read.items) - pairs
+    if feedback != "events":
+        dropped[f"rows merged with another of the same user and item ({how})"] = (
+            len(read.items) - pairs
+        )
     if feedback == "counts":  # after adding up, so that a return cancels a purchase
         pairs, merged = len(Aggregation(feedback).histories(read, tallied=False).items), pairs
         dropped["pairs skipped for a value of 0 or less"] = merged - pairs
@@ -127,6 +175,19 @@ def grouped(
     left = np.flatnonzero(np.diff(events.starts))
     events = Events.of(np.append(events.starts[left], len(events.items)), *events[1:])
     return Outline([user_ids[user] for user in left.tolist()], pairs, dropped), events
+
+
+def unsigned(rows: Interactions) -> Interactions:
+    """A purchase of a negative quantity is a return, and such a cart is a removal."""
+    opposites = {PURCHASE: RETURN, RETURN: RETURN, CART: REMOVAL, REMOVAL: REMOVAL}
+    negative = np.flatnonzero(rows.values < 0)
+    if not len(negative):
+        return rows
+    kinds, values = rows.kinds.copy(), rows.values.copy()
+    for kind, opposite in opposites.items():
+        own = negative[rows.kinds[negative] == kind]
+        kinds[own], values[own] = opposite, -values[own]
+    return replace(rows, kinds=kinds, values=values)
 
 
 def _by_user_and_time(users: Ints, items: Ints, times: Longs) -> Longs:

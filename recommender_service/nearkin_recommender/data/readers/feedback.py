@@ -1,12 +1,13 @@
 """Tells ratings, counts and clicks apart, by their column's name and then by their values."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.errors import InvalidInput, quoted
+from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.recommender.options import Feedback
 from nearkin_common.tables.table import Table, key
 from nearkin_recommender.data.readers import names
@@ -68,6 +69,19 @@ class Spread:
 def _step(count: int) -> int:
     """Between sampled values. A power of two, so that a sample can be thinned to a larger one."""
     return 1 << (count // _SAMPLE).bit_length()
+
+
+def feedback_of_types(
+    source: str, types: Collection[str], has_values: bool, given: Feedback | None
+) -> Feedback:
+    """Rows that name their types are events, unless they are all ratings or all order lines."""
+    if given == "ratings" and (others := [name for name in types if name != "rating"]):
+        raise InvalidInput(f"{source} has events that are no ratings: {listed(others)}")
+    if given or set(types) == {"rating"}:
+        return given or "ratings"
+    if set(types) == {"purchase"}:
+        return "counts" if has_values else "clicks"
+    return "events"
 
 
 def decide_feedback(source: str, spread: Spread | None, given: Feedback | None) -> Feedback:

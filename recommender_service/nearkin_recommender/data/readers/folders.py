@@ -5,11 +5,13 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from nearkin.errors import InvalidInput, listed
 from nearkin_common.tables import files
 from nearkin_common.tables.files import File
 from nearkin_recommender.data.readers import names
+from nearkin_recommender.data.readers.types import type_in_name
 
 _ENDINGS = (".csv", ".tsv", ".dat", ".txt", ".parquet", ".xlsx", ".gz", ".bz2", ".xz", ".zip")
 _ADVICE = "give the file itself, or name the parts of one table alike, as part-1 and part-2"
@@ -17,9 +19,19 @@ _COUNTER = re.compile(r"[0-9a-f][0-9a-f-]{31,}|\d+")  # what tells one part's na
 _PARTITION = re.compile(r".+=.*|[\d_-]+")  # a folder such as year=2024, or 2024
 
 
+class Located(NamedTuple):
+    parts: Sequence[File]
+    items: File | None
+    types: Sequence[str] = ()  # of the parts, where their names tell them
+    left_out: Sequence[str] = ()  # tables beside those parts
+
+
 @contextmanager
-def located(path: Path, member: str | None) -> Iterator[tuple[Sequence[File], File | None]]:
+def located(path: Path, member: str | None) -> Iterator[Located]:
     """The file of ratings that `path` is or holds, or its parts; and the items file, if any."""
+    if path.is_dir() and (by_type := _by_type(path)):
+        yield by_type
+        return
     with ExitStack() as stack:
         ratings: File = path
         found: Sequence[File] = []
@@ -37,7 +49,27 @@ def located(path: Path, member: str | None) -> Iterator[tuple[Sequence[File], Fi
         if (parts or not found) and _stem(path).endswith(names.RATINGS_FILES):
             found = [*found, *_files_in(path.parent)]
         beside = [file for file in _named(found, names.ITEMS_FILES) if file != ratings]
-        yield parts or [ratings], beside[0] if beside else None
+        yield Located(parts or [ratings], beside[0] if beside else None)
+
+
+def _by_type(folder: Path) -> Located | None:
+    """A file, or a folder of parts, for each of several types of event."""
+    entries = _entries(folder)
+    if len(entries) == 1 and entries[0].is_dir():
+        entries = _entries(entries[0])
+    beside = _named([entry for entry in entries if entry.is_file()], names.ITEMS_FILES)
+    types = {entry: type_in_name(entry.name) for entry in entries if entry not in beside}
+    has_log = any(_stem(entry) in names.RATINGS_FILES and not types[entry] for entry in types)
+    if has_log or len(set(types.values()) - {"", "rating"}) < 2:
+        return None
+    parts = {
+        part: name
+        for entry, name in types.items()
+        for part in (_partitioned(entry) if entry.is_dir() else [entry])
+        if name
+    }
+    left_out = [entry.name for entry, name in types.items() if not name]
+    return Located([*parts], beside[0] if beside else None, [*parts.values()], left_out)
 
 
 def _parts_of_ratings(folder: Path, found: Sequence[File]) -> list[Path]:

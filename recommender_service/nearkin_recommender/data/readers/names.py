@@ -23,9 +23,21 @@ _THINGS = _words(
     "recipe joke course content",
 )
 
-USER = (*_ids(*_PEOPLE), "uid", "username", "customername", *_ids("session", "basket"))
-ITEM_ID = (*_ids(*_THINGS), *_words("iid isbn asin parentasin sku stockcode"))
-TITLE = ("title", *(thing + ending for ending in ("title", "name") for thing in _THINGS))
+USER = (
+    *_ids(*_PEOPLE),
+    *_words("uid username customername"),
+    *_ids("session", "basket"),
+    *_words("customeremail useremail email emailaddress billingemail userpseudoid"),
+)
+ITEM_ID = (
+    *_ids(*_THINGS),
+    *_words("iid isbn asin parentasin sku stockcode productsku itemsku lineitemsku"),
+)
+TITLE = (
+    "title",
+    *(thing + ending for ending in ("title", "name") for thing in _THINGS),
+    "lineitemname",
+)
 ITEM = (*ITEM_ID, *TITLE)
 GENRES = _words("genres genre categories category")
 
@@ -41,6 +53,13 @@ TIME = _words(
     "timestamp datetime date time ts tstamp unixtime unixreviewtime eventtime ratedat createdat",
     "updatedat",
 )
+EVENT = _words(
+    "event eventtype eventname action actiontype behavior behaviour behaviortype behaviourtype",
+    "interaction interactiontype feedbacktype activity activitytype",
+)
+ORDER = _ids("order", "invoice", "transaction", "receipt", "basket")
+# Types that are not standard, but that a file may be named after.
+OWN_TYPES = _words("wishlist like dislike favorite favourite bookmark share play download")
 
 # The endings of numeric columns that are no feedback, as in `order_id` and `unit_price`.
 OTHER = _words("id no number code index price age year zip")

@@ -1,5 +1,6 @@
 """Reads one part of a table of ratings. A lone file or a DataFrame is a table of one part."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Self
@@ -26,6 +27,7 @@ class Part:
     data: "File | pd.DataFrame"
     name: str = ""  # its path within the folder of parts, if it is in one
     has_items_file: bool = False
+    named_type: str = ""  # of its events, in a folder that has files for each type
 
 
 @dataclass
@@ -38,6 +40,8 @@ class Survey:
     gaps: Gaps
     spread: Spread | None
     oldest: int | None
+    types: Counter[str]
+    roles_by_type: dict[str, Roles]  # where each type has files of its own
     item_ids: dict[str, None]
     items: Items
 
@@ -51,6 +55,8 @@ class Survey:
         if self.spread and later.spread:
             self.spread += later.spread
         self.oldest = min({self.oldest, later.oldest} - {None}, default=None)  # type: ignore[type-var]
+        self.types += later.types
+        self.roles_by_type = later.roles_by_type | self.roles_by_type
         self.item_ids |= later.item_ids
         for item_id, item in later.items.items():
             self.items.setdefault(item_id, item)
@@ -63,8 +69,8 @@ def read_part(
     table = _table(part, options)
     if table is None:
         return None
-    roles = roles.within(table) if roles else _decide(table, part, options)
-    rows, gaps, spread, oldest = apply_roles(table, roles)
+    roles = roles.within(table) if roles and not part.named_type else _decide(table, part, options)
+    rows, gaps, spread, oldest, types, _ = apply_roles(table, roles)
     items = items_within(table, roles)
     survey = Survey(
         roles,
@@ -73,6 +79,8 @@ def read_part(
         gaps,
         spread,
         oldest,
+        types,
+        {part.named_type: roles} if part.named_type else {},
         dict.fromkeys(rows.item_ids),
         items,
     )
@@ -82,7 +90,7 @@ def read_part(
 
 
 def _decide(table: Table, part: Part, options: FitOptions) -> Roles:
-    roles = decide_roles(table, options)
+    roles = decide_roles(table, options, options.feedback, part.named_type)
     check_folder_names(roles, part.name, options)
     if options.items:
         return roles
@@ -91,7 +99,7 @@ def _decide(table: Table, part: Part, options: FitOptions) -> Roles:
 
 def _table(part: Part, options: FitOptions) -> Table | None:
     """The part's table. It and its errors go by the part's path, as names recur in partitions."""
-    expected = [*names.USER, *names.ITEM, *names.VALUE, *names.TIME]
+    expected = [*names.USER, *names.ITEM, *names.VALUE, *names.TIME, *names.EVENT]
     try:
         table = read_table(part.data, options, expected_names=expected)
     except InvalidInput as error:

@@ -1,18 +1,21 @@
 """Takes ids, values and times out of a table whose columns' roles are known."""
 
-from typing import NamedTuple
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput
 from nearkin.limits import MAX_ID_LENGTH
+from nearkin_common.arrays import Doubles, Ints
 from nearkin_common.tables.table import Table
-from nearkin_recommender.data.events import ROW
+from nearkin_recommender.data.events import PURCHASE, RATING, ROW, TYPES, Kinds, order_code
 from nearkin_recommender.data.histories import NO_TIME
-from nearkin_recommender.data.interactions import Interactions
+from nearkin_recommender.data.interactions import Interactions, with_types
 from nearkin_recommender.data.readers.feedback import Spread, values_of
 from nearkin_recommender.data.readers.roles import Roles
+from nearkin_recommender.data.readers.types import NO_KIND, kinds_of
 
 MAX_VALUE = 1e12  # sums of squares must fit in a float32
 
@@ -22,14 +25,21 @@ Gaps = dict[str, tuple[int, str]]  # for each lack, how many rows have it and wh
 class Taken(NamedTuple):
     rows: Interactions  # those that have a user, an item and a value
     gaps: Gaps
-    spread: Spread | None
+    spread: Spread | None  # of the ratings alone, where the rows have types
     oldest: int | None  # the earliest time
+    types: Counter[str]  # how many rows name each
+    order_ids: tuple[Ints, list[str]]  # each of the rows' index into the ids, or -1; and the ids
 
 
 def apply_roles(table: Table, roles: Roles) -> Taken:
     users, user_ids = ids_of(table, roles.user)
     items, item_ids = ids_of(table, roles.item)
-    values, spread = _values(table, roles.value)
+    orders, order_ids = np.full(len(table), -1, np.int32), list[str]()
+    if roles.order is not None:
+        orders, order_ids = ids_of(table, roles.order)
+        users = _shared(users, users < 0, orders)
+    kinds, types = _kinds(table, roles)
+    values, spread = _values(table, roles, kinds)
     found: Gaps = {}
 
     def note(gaps: NDArray[np.bool_], i: int, what: str) -> None:
@@ -40,7 +50,8 @@ def apply_roles(table: Table, roles: Roles) -> Taken:
     for role, i, gaps in [
         ("user", roles.user, users < 0),
         ("item", roles.item, items < 0),
-        ("value", roles.value or 0, np.isnan(values)),
+        ("type", roles.event or 0, kinds == NO_KIND),
+        ("value", roles.rating or roles.value or roles.event or 0, np.isnan(values)),
     ]:
         note(gaps & keep, i, f"skipped for having no {role}")
         keep &= ~gaps
@@ -48,13 +59,40 @@ def apply_roles(table: Table, roles: Roles) -> Taken:
     times, oldest = np.full(len(table), NO_TIME), None
     if roles.time is not None:
         seconds = table.times(roles.time)
+        if order_ids:
+            seconds = _shared(seconds, np.isnan(seconds), orders)
         undated = np.isnan(seconds)
         note(undated & keep, roles.time, "with no time, taken as the oldest")
         np.copyto(times, seconds, casting="unsafe", where=~undated)
         oldest = None if undated.all() else int(np.nanmin(seconds))
-    kinds, orders = np.full(len(table), ROW, np.uint8), np.zeros(len(table), np.int32)
-    rows = Interactions(user_ids, item_ids, users, items, values, times, kinds, orders).take(keep)
-    return Taken(rows, found, spread, oldest)
+    codes = np.array([*map(order_code, order_ids), 0], np.int32)[orders]
+    rows = Interactions(
+        user_ids, item_ids, users, items, values, times, kinds, codes, types=types
+    ).take(keep)
+    counts = np.bincount(rows.kinds).tolist() if roles.is_typed else []
+    named = +Counter(dict(zip(types, counts, strict=False)))
+    return Taken(rows, found, spread, oldest, named, (orders[keep], order_ids))
+
+
+def _shared(cells: NDArray[Any], empty: NDArray[np.bool_], orders: Ints) -> NDArray[Any]:
+    """An order's field holds for its lines that lack it, unless its other lines disagree."""
+    lacking = np.flatnonzero(empty & (orders >= 0))
+    if not len(lacking):
+        return cells
+    low, high = np.full((2, orders.max() + 2), [[np.inf], [-np.inf]])
+    np.minimum.at(low, orders[~empty], cells[~empty].astype(float))
+    np.maximum.at(high, orders[~empty], cells[~empty].astype(float))
+    lacking = lacking[(low == high)[orders[lacking]]]
+    cells[lacking] = low[orders[lacking]]
+    return cells
+
+
+def _kinds(table: Table, roles: Roles) -> tuple[Kinds, tuple[str, ...]]:
+    if roles.event is not None:
+        return kinds_of(table, roles.event)
+    types = with_types(TYPES, filter(None, [roles.named_type]))
+    kind = types.index(roles.named_type) if roles.named_type else ROW
+    return np.full(len(table), kind, np.uint8), types
 
 
 def ids_of(table: Table, i: int) -> tuple[NDArray[np.int32], list[str]]:
@@ -69,13 +107,27 @@ def ids_of(table: Table, i: int) -> tuple[NDArray[np.int32], list[str]]:
     return codes, ids
 
 
-def _values(table: Table, i: int | None) -> tuple[NDArray[np.float32], Spread | None]:
-    if i is None:
+def _values(table: Table, roles: Roles, kinds: Kinds) -> tuple[NDArray[np.float32], Spread | None]:
+    """An event that has a type and no quantity counts once, but a rating needs its value."""
+    if roles.value is None and not roles.is_typed:
         return np.ones(len(table), np.float32), None
+    values = _numbers(table, roles.value)
+    if not roles.is_typed:
+        return values.astype(np.float32), Spread.of(table, roles.value or 0, values)
+    ratings = values if roles.rating is None else _numbers(table, roles.rating)
+    ratings = np.where(kinds == RATING, ratings, np.nan)
+    values[np.isnan(values) | ((values == 0) & (kinds != PURCHASE))] = 1
+    values = np.where(kinds == RATING, ratings, values)
+    return values.astype(np.float32), Spread.of(table, roles.rating or roles.value or 0, ratings)
+
+
+def _numbers(table: Table, i: int | None) -> Doubles:
+    if i is None:
+        return np.full(len(table), np.nan)
     values = values_of(table, i)
     if (huge := np.abs(values) > MAX_VALUE).any():
         raise InvalidInput(
             f"{table.where(int(huge.argmax()), i)}: the value is over the limit of {MAX_VALUE:g}",
             reason="BAD_CELL",
         )
-    return values.astype(np.float32), Spread.of(table, i, values)
+    return values

@@ -36,6 +36,7 @@ class Source:
     name: str  # empty for a lone file, which has its own
     parts: Sequence[Part]
     items_file: File | None = None  # found beside the ratings
+    left_out: Sequence[str] = ()  # the names of other tables there
 
 
 @contextmanager
@@ -53,14 +54,14 @@ def opened(data: Data, options: FitOptions) -> Iterator[Source]:
             known = ", ".join([PACKAGED, *CHECKSUMS])
             raise NotFound(f"there is no file {data}, and the data sets with names are {known}")
         path = _download(str(data))
-    with located(path, options.sheet) as (files, items):
+    with located(path, options.sheet) as (files, items, types, left_out):
         name = path.resolve().name.removesuffix(".zip") if files[0] != path else ""
         is_parted = len(files) > 1 or (path.is_dir() and "=" in Path(str(files[0])).parent.name)
         parts = [
-            Part(file, os.path.relpath(str(file), path) if is_parted else "", bool(items))
-            for file in files
+            Part(file, os.path.relpath(str(file), path) if is_parted else "", bool(items), named)
+            for file, named in zip(files, types or [""] * len(files), strict=True)
         ]
-        yield Source(name, parts, items)
+        yield Source(name, parts, items, left_out)
 
 
 def _packaged_movielens() -> "pd.DataFrame":

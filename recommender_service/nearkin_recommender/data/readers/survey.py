@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from nearkin.errors import InvalidInput
+from nearkin.errors import InvalidInput, listed
 from nearkin.plugins import Data
 from nearkin.progress import note, progress
 from nearkin.recommender.options import FitOptions
@@ -16,7 +16,8 @@ from nearkin_recommender.data.dataset import Dataset, Description
 from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Forgotten, Interactions, Outline, grouped
-from nearkin_recommender.data.readers.feedback import decide_feedback
+from nearkin_recommender.data.readers import types
+from nearkin_recommender.data.readers.feedback import decide_feedback, feedback_of_types
 from nearkin_recommender.data.readers.items import Items, matching_items
 from nearkin_recommender.data.readers.parts import Part, Survey, read_part
 from nearkin_recommender.data.readers.roles import Roles
@@ -44,10 +45,7 @@ class Findings:
 
     def grouping(self, by_value: bool, forgotten: Forgotten | None) -> Group:
         """The function that makes a block of all the rows of some users."""
-        feedback, ids = self.description.aggregation.feedback, self.item_ids
-        return partial(
-            grouped, feedback=feedback, item_ids=ids, by_value=by_value, forgotten=forgotten
-        )
+        return partial(_group, self.description.aggregation, self.item_ids, by_value, forgotten)
 
     def dataset(self, outlines: Sequence[Outline], events: Blocks[Events]) -> Dataset:
         """The data set of those blocks. The user is told all that was decided."""
@@ -63,6 +61,18 @@ class Findings:
             note(text)
         user_ids = [user_id for outline in outlines for user_id in outline.user_ids]
         return Dataset.of(self.description, user_ids, self.item_ids, events)
+
+
+def _group(
+    aggregation: Aggregation,
+    item_ids: Vocabulary,
+    by_value: bool,
+    forgotten: Forgotten | None,
+    rows: Interactions,
+) -> tuple[Outline, Events]:
+    held = [rows.retyped([*aggregation.weights])]
+    del rows  # so that `grouped` can free them
+    return grouped(held.pop(), aggregation.feedback, item_ids, by_value, forgotten)
 
 
 def read_dataset(
@@ -96,25 +106,51 @@ def survey(
     whole = _all_parts(source, read)
     roles, parts, spread = whole.roles, len(source.parts), whole.spread
     table = source.name if parts > 1 else roles.source
-    feedback = decide_feedback(table, spread, options.feedback)
+    aggregation = _aggregation(table, whole, options, live)
+    feedback = aggregation.feedback
     layout = [f"{part}: {text}" for text, part in islice(whole.notes.items(), _MAX_NOTES)]
     if len(whole.notes) > _MAX_NOTES:
         layout.append(f"{table}: further notes of this kind: {len(whole.notes) - _MAX_NOTES:,}")
     if parts > 1:
         layout.insert(0, f"{table}: {whole.rows:,} rows in {parts:,} parts")
-    layout.append(f"{table}: {roles.describe(feedback)}")
+    described = {one.source: one for _, one in sorted(whole.roles_by_type.items())} or {
+        table: roles
+    }
+    layout += [f"{name}: {one.describe(feedback)}" for name, one in described.items()]
+    if source.left_out:
+        layout.append(f"{table}: not read, as their names tell no type: {listed(source.left_out)}")
+    layout += types.describe(whole.types, aggregation.weights, options.event_weights())
     items, titles = _items(whole, source.items_file, options)
     ends = None
     if spread and feedback == "ratings":
         ends = likely_ends(spread.low, spread.high, spread.count)
-    oldest = NO_TIME if whole.oldest is None else whole.oldest
     return Findings(
-        description=Description(source.name or table, Aggregation(feedback, oldest), ends, items),
+        description=Description(source.name or table, aggregation, ends, items),
         item_ids=Vocabulary.ordered(chain(whole.item_ids, items, live.item_ids if live else ())),
         on_layout=[] if source.name == PACKAGED else layout,
         on_gaps=[f"rows {lack}: {n:,}, first at {at}" for lack, (n, at) in whole.gaps.items()],
         on_titles=titles,
     )
+
+
+def _aggregation(
+    source: str, whole: Survey, options: FitOptions, live: Interactions | None
+) -> Aggregation:
+    spread, given = whole.spread, options.event_weights()
+    if whole.roles.is_typed:
+        has_values = whole.roles.value is not None
+        feedback = feedback_of_types(source, whole.types, has_values, options.feedback)
+    else:
+        feedback = decide_feedback(source, spread, options.feedback)
+    if given and feedback == "ratings":
+        raise InvalidInput(f"{source} holds ratings, which have no types for --event to weigh")
+    oldest = NO_TIME if whole.oldest is None else whole.oldest
+    weights = types.weights_of(chain(whole.types, live.types if live else ()), given)
+    if spread and whole.types["rating"] and spread.high > 0:
+        return Aggregation(
+            feedback, oldest, weights, likely_ends(spread.low, spread.high, spread.count)[1]
+        )
+    return Aggregation(feedback, oldest, weights)
 
 
 def _all_parts(source: Source, read: Reader) -> Survey:
