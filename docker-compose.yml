@@ -16,6 +16,7 @@ x-nearkin: &nearkin
   <<: *confined
   build: .
   init: true
+  group_add: ["${DATA_GROUP:-10001}"]  # reads what the host shares with that group
 
 x-server: &server
   <<: *nearkin
@@ -42,6 +43,13 @@ x-data: &data
   source: ${NEARKIN_DATA:-./deploy/data}
   target: /data
   read_only: true
+
+x-training: &training
+  environment: *shared-store
+  working_dir: /data
+  volumes: ["models:/var/lib/nearkin", *data]
+  depends_on:
+    postgres: {condition: service_healthy}
 
 x-health: &health
   interval: 10s
@@ -101,7 +109,7 @@ services:
 
   postgres:
     <<: *confined
-    profiles: [replicas]
+    profiles: [replicas, training]
     image: postgres:17-alpine
     user: postgres
     restart: unless-stopped
@@ -115,16 +123,25 @@ services:
       interval: 5s
       start_period: 1m
 
-  # Each run adds a version, with the live ratings folded in, which the replicas then take up.
-  trainer:
-    <<: *nearkin
+  # Trains at its start and then daily, with the live ratings. The replicas take up each version
+  # that passes the release gate.
+  retrainer:
+    <<: [*training, *server]
     profiles: [replicas]
-    command: [train, recommender, "${NEARKIN_RATINGS:-movielens}", --out, /var/lib/nearkin/shared]
-    environment: *shared-store
-    working_dir: /data
-    volumes: ["models:/var/lib/nearkin", *data]
-    depends_on:
-      postgres: {condition: service_healthy}
+    command:
+      - retrain
+      - /var/lib/nearkin/shared
+      - --ratings=${NEARKIN_RATINGS:-movielens}
+      - --every=${RETRAIN_EVERY:-24h}
+    healthcheck:  # there is a version to serve
+      <<: *health
+      test: [CMD, grep, -q, '"current": "v', /var/lib/nearkin/shared/nearkin.json]
+
+  # `docker compose run --rm trainer` does the same once.
+  trainer:
+    <<: [*training, *nearkin]
+    profiles: [training]
+    command: [retrain, /var/lib/nearkin/shared, "--ratings=${NEARKIN_RATINGS:-movielens}"]
 
   replica:
     <<: *server
@@ -136,7 +153,7 @@ services:
     volumes: ["models:/var/lib/nearkin:ro"]
     healthcheck: *recommender-health
     depends_on:
-      trainer: {condition: service_completed_successfully}
+      retrainer: {condition: service_healthy}
 
   balancer:
     <<: *confined

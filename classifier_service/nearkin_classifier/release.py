@@ -38,16 +38,18 @@ class ClassifierTrainer(Trainer[ClassifierOptions]):
         tested = contents.details.get("tested", min(len(examples), _LEAST_TESTED))
         shares = np.bincount(examples.labels) / len(examples)
 
-        def score(name: str, count: float) -> Score:
+        def score(name: str, figure: str, count: float) -> Score:
             def measure() -> Estimate | None:
-                if (value := contents.evaluation.get(name)) is None:
+                if (value := contents.evaluation.get(figure)) is None:
                     return None
                 smoothed = (value * count + 1) / (count + 2)  # a perfect score has an error too
                 return Estimate(value, math.sqrt(smoothed * (1 - smoothed) / count))
 
-            return Score(name.replace("_", " "), measure, _DRIFT, set_by=_SCORE)
+            return Score(name, measure, _DRIFT, set_by=_SCORE)
 
-        # A mean over classes is as noisy as one over this share of the rows.
+        # Named so that it is compared only over as many classes. A mean over classes is as noisy
+        # as one over the share `evenness` of the rows.
+        balanced = f"balanced accuracy over {len(examples.classes):,} classes"
         evenness = float(1 / np.mean(1 / shares[shares > 0]) * np.count_nonzero(shares))
         return Facts(
             sizes=[Size("rows", len(examples), set_by=["label"])],
@@ -55,7 +57,10 @@ class ClassifierTrainer(Trainer[ClassifierOptions]):
                 Inputs("features", kinds, _COLUMNS, set_by=["label"]),
                 Choices("classes", examples.classes, set_by=["label"]),
             ],
-            scores=[score("accuracy", tested), score("balanced_accuracy", tested * evenness)],
+            scores=[
+                score("accuracy", "accuracy", tested),
+                score(balanced, "balanced_accuracy", tested * evenness),
+            ],
             settings={**contents.parameters, "label": examples.label_name},
             headline="accuracy",
         )

@@ -123,7 +123,7 @@ def _say_current(folder: Path, name: str, as_json: bool) -> None:
 def _described(model: ModelFolder, name: str) -> dict[str, Any]:
     try:
         version = model.version(name)
-        facts = plugin(model.stored_kind).trainer.facts(version.load())
+        facts = plugin(model.stored_kind).trainer.facts(version.load(in_place=True))
     except NearkinError as error:
         return {"state": "unusable", "error": str(error)}
     manifest = version.manifest

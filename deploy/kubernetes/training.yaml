@@ -1,4 +1,5 @@
-# Each run adds a version, with the live ratings folded in, which the replicas then take up.
+# Each run adds a version, with the live ratings, which the replicas take up if it passes the release
+# gate. If it does not, the job fails and the replicas keep their version.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -9,6 +10,7 @@ spec:
   jobTemplate:
     spec:
       activeDeadlineSeconds: 21600
+      backoffLimit: 1
       template:
         spec:
           restartPolicy: Never
@@ -16,13 +18,13 @@ spec:
           enableServiceLinks: false
           securityContext:
             runAsNonRoot: true
-            fsGroup: 10001
+            fsGroup: 10001  # for a volume that skips this, see ../volume-owner.yaml
             fsGroupChangePolicy: OnRootMismatch
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: nearkin
               image: nearkin
-              args: [train, recommender, $(NEARKIN_RATINGS), --out, /shared/recommender]
+              args: [retrain, /shared/recommender, --ratings, $(NEARKIN_RATINGS)]
               envFrom:
                 - configMapRef: {name: nearkin}
               env:

@@ -15,6 +15,7 @@ from nearkin import Classifier
 from nearkin.addresses import Address
 from nearkin.cli.main import SECTIONS, _build_app
 from nearkin.errors import Unauthenticated
+from nearkin_common.registry import Contents, ModelFolder
 from tests.servers import free_address, serve
 
 ROOT = Path(__file__).parents[2]
@@ -74,6 +75,25 @@ def test_a_pod_runs_a_command_that_listens_where_its_probes_and_service_look(nam
         )
         assert service["spec"]["selector"] == PODS[name]["metadata"]["labels"]
         assert service["spec"]["ports"][0]["port"] == port
+
+
+def test_the_training_jobs_retrain_the_folder_that_the_replicas_serve():
+    jobs = [
+        (SERVICES["retrainer"]["command"], SERVICES["replica"]["command"]),
+        (SERVICES["trainer"]["command"], SERVICES["replica"]["command"]),
+        (OURS["training"]["args"], OURS["recommender"]["args"]),
+    ]
+    for training, serving in jobs:
+        assert str(parsed(training)["folder"]) == parsed(serving)["model"]
+        assert parsed(training)["ratings"]  # so that the first run needs no model
+
+
+def test_the_retrainer_is_healthy_once_there_is_a_version(tmp_path):
+    _, *check, pointer = SERVICES["retrainer"]["healthcheck"]["test"]
+    command = [*check, tmp_path / Path(pointer).name]
+    assert subprocess.run(command, capture_output=True).returncode
+    ModelFolder(tmp_path, "recommender").publish(Contents("test", {}))
+    assert not subprocess.run(command).returncode
 
 
 def test_every_variable_is_one_that_the_product_reads():

@@ -220,7 +220,7 @@ class ModelFolder:
         self._pointer()
         with self._locked():
             version = self.version(self._known(name or default()))
-            version.load()  # a damaged version must not become current
+            version.load(in_place=True)  # a damaged version must not become current
             held = {other: why for other, why in self.held_back().items() if other != version.name}
             self._point(current=version.name, held=held)
         return version

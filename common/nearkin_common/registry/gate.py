@@ -26,7 +26,7 @@ def release(
         for name in [] if force or current is None else [current, *folder.fallbacks()]:
             try:
                 served = folder.version(name)
-                old = facts(served.load())
+                old = facts(served.load(in_place=True))
             except DamagedModel:  # servers fall back in the same way
                 continue
             changes = _changes(recipe, Recipe.of(served), old)

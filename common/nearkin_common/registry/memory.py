@@ -32,10 +32,15 @@ def copying(label: str) -> Iterator[Callable[[Path], Content]]:
         yield partial(_shared, label, _open_files_of_children(supervisor))
 
 
+def mapped(file: Path) -> Content:
+    with file.open("rb") as opened:
+        return mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+
+
 def _shared(label: str, copies: dict[str, Path], file: Path) -> Content:
     name = f"nearkin {label} {file.name}"
-    with suppress(KeyError, OSError), copies[f"/memfd:{name} (deleted)"].open("rb") as found:
-        return mmap.mmap(found.fileno(), 0, access=mmap.ACCESS_READ)
+    with suppress(KeyError, OSError):
+        return mapped(copies[f"/memfd:{name} (deleted)"])
     with file.open("rb") as source, os.fdopen(os.memfd_create(name), "w+b") as copy:
         shutil.copyfileobj(source, copy, 2**20)
         copy.flush()

@@ -4,7 +4,7 @@ import io
 import json
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from nearkin.errors import DamagedModel, Unsupported
 from nearkin.v1.model_pb2 import ModelInfo
 from nearkin_common.registry.disk import durable_file, reading, sync_folder
-from nearkin_common.registry.memory import Content, copying
+from nearkin_common.registry.memory import Content, copying, mapped
 
 FORMAT = 2
 MANIFEST = "manifest.json"
@@ -102,10 +102,14 @@ class Version:
     def created(self) -> datetime:
         return datetime.fromisoformat(self.manifest["created"])
 
-    def load(self) -> Contents:
-        """Copy every file into memory, and check the copy against its checksum."""
+    def load(self, *, in_place: bool = False) -> Contents:
+        """Copy every file into memory, and check the copy against its checksum.
+
+        `in_place` maps the arrays instead. That spares the memory, but is not safe for a server.
+        """
         arrays, texts = {}, {}
-        with copying(self.checksum) as copy, _blaming(self.path):
+        copier = nullcontext(mapped) if in_place else copying(self.checksum)
+        with copier as copy, _blaming(self.path):
             for name, checksum in self.manifest["checksums"].items():
                 file = self.path / name
                 content = copy(file) if file.suffix == ".npy" else file.read_bytes()
