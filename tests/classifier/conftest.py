@@ -42,7 +42,7 @@ def serve(tmp_path, write, caplog):
         caplog.set_level("INFO", "nearkin.notes")
         caplog.clear()
         data = write(data) if isinstance(data, str) and "\n" in data else data
-        served = Served(train_classifier(data, tmp_path / "model", **options))
+        served = Served(train_classifier(data, tmp_path / "model", force=True, **options))
         served.notes = "\n".join(caplog.messages)
         return served
 

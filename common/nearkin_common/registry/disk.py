@@ -14,6 +14,8 @@ from typing import BinaryIO
 
 from nearkin.errors import PermissionDenied, Unavailable
 
+SHARING = "To share it with a group: chgrp -R GROUP DIR && chmod -R g+rX DIR && chmod g+s DIR"
+
 _OWNER_ONLY = 0o700
 
 
@@ -86,9 +88,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except PermissionError as error:
         raise PermissionDenied(
-            f"user {os.geteuid()} may not read {path}. A model folder is private to its owner: run "
-            "as that user, or share it with a group: chgrp -R GROUP DIR && chmod -R g+rX DIR && "
-            "chmod g+s DIR",
+            f"user {os.geteuid()} may not read {path}, as a model folder is private to its owner. "
+            + SHARING,
             reason="FOLDER_NOT_READABLE",
         ) from error
 

@@ -115,6 +115,12 @@ class ModelFolder:
         with disk.writing(self.path):
             tempfile.TemporaryFile(prefix=".", suffix=".next", dir=nearest).close()
 
+    def make_private(self) -> None:
+        """Create the folder, or close it to users whom it was not shared with on purpose."""
+        with disk.writing(self.path):
+            if disk.make_private(self.path) and self.exists():
+                note(f"{self.path} was open to other users, and is now private. {disk.SHARING}")
+
     def publish(
         self,
         contents: Contents,
@@ -127,9 +133,7 @@ class ModelFolder:
         work while that runs.
         """
         self.check_writable()
-        with disk.writing(self.path):
-            if disk.make_private(self.path) and self.exists():
-                note(f"Other users could read {self.path}, and now cannot")
+        self.make_private()
         with self._locked():
             if not self.exists():
                 self._write_pointer({"kind": self.kind, "id": uuid.uuid4().hex, "current": None})

@@ -10,7 +10,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -57,35 +57,46 @@ def folder_for(trainer: Trainer[Any], data: str, **once: Any) -> ModelFolder:
 
 def _refresh(trainer: Trainer[Any], folder: ModelFolder, source: str, once: dict[str, Any]) -> None:
     """Train, with the current version's options, unless that has been done on these files."""
-    recipes = _recipes(folder)
-    current = folder.current_name() if folder.exists() else None
-    recipe, files = recipes.get(current or ""), trainer.stamp(source, {})
-    trained = _trained_on(trainer, folder, source)
-    if trained in (folder.held_back() if trained else ()):
-        note(str(held_back(folder, str(trained))))
-    elif trained or (current and not recipe and first_release.is_fresh(folder, source, files)):
-        note(f"Using the {folder.kind} trained on {source} in {folder.path}")
-    elif current in recipes and not recipe and not first_release.has_defaults(folder):
-        note(
-            f"{source} has changed, but the options of {current} were not recorded, so it is "
-            f"served as it is. Train it once with them: {_train_command(folder, source)}"
-        )
-    else:
-        note(f"Training the {folder.kind} on {source} into {folder.path}")
-        try:
-            trainer.train_again(source, folder.path, recipe.options if recipe else {}, **once)
-        except HeldBack as error:
-            note(str(error))
+    options: Mapping[str, Any] = {}
+    if folder.exists() and (current := folder.current_name()):
+        folder.make_private()
+        if excuse := _why_not_train(trainer, folder, source):
+            note(excuse)
+            return
+        if recipe := _recipes(folder).get(current):
+            options = recipe.options
+    note(f"Training the {folder.kind} on {source} into {folder.path}")
+    try:
+        trainer.train_again(source, folder.path, options, **once)
+    except HeldBack as error:
+        note(str(error))
+
+
+def _why_not_train(trainer: Trainer[Any], folder: ModelFolder, source: str) -> str:
+    using = f"Using the {folder.kind} trained on {source} in {folder.path}"
+    if trained := _trained_on(trainer, folder, source):
+        return str(held_back(folder, trained)) if trained in folder.held_back() else using
+    current = folder.current_name()
+    if (current, None) not in _recipes(folder).items():
+        return ""
+    if first_release.is_fresh(folder, source, trainer.stamp(source, {})):
+        return using
+    if first_release.has_defaults(folder):
+        return ""
+    return (
+        f"{source} has changed, but the options of {current} were not recorded, so it is served "
+        f"as it is. Train it once with them: {_train_command(folder, source)}"
+    )
 
 
 def _trained_on(trainer: Trainer[Any], folder: ModelFolder, source: str) -> str | None:
     """The current version or a later one, if it was trained on the files as they are now."""
-    recipes, current = _recipes(folder), folder.exists() and folder.current_name()
+    recipes, current, is_named = _recipes(folder), folder.current_name(), trainer.is_named(source)
     for name in itertools.dropwhile(lambda name: name != current, recipes):
-        if (recipe := recipes[name]) and recipe.stamp == trainer.stamp(source, recipe.options):
-            is_named = trainer.is_named(source)
-            if recipe.source == source if is_named else recipe.stamp:
-                return name
+        recipe = recipes[name]
+        is_comparable = recipe and (recipe.source == source if is_named else recipe.stamp)
+        if recipe and is_comparable and recipe.stamp == trainer.stamp(source, recipe.options):
+            return name
     return None
 
 
