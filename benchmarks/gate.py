@@ -1,11 +1,12 @@
 """How often the release gate holds back a sound version, and how often a spoilt one.
 
 A sound pair is two seeded samples of one data set, or two windows of time. For a spoilt one, the
-second sample's labels or items are shuffled. The argument is the number of pairs for each data set.
+second sample's labels or items are shuffled.
 """
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,14 @@ from nearkin import HeldBack
 from nearkin_common.registry import ModelFolder
 from tests.training import train_classifier, train_recommender
 
-TABLES = ["sonar", "ionosphere", "wdbc", "german", "oj", "churn"]
+TABLES = ["sonar", "ionosphere", "wdbc", "german", "oj"]
 COLUMNS = ["user", "item", "value", "time"]
 RATINGS = {
     "ml-latest-small/ratings.csv": {"header": 0, "names": COLUMNS},
     "movietweetings-100k/ratings.dat": {"sep": "::", "engine": "python", "names": COLUMNS},
     "lastfm-2k/user_artists.dat": {"sep": "\t", "header": 0, "names": ["user", "item", "plays"]},
 }
+TABLE_PAIRS, RATING_PAIRS = 10, 5
 SHARE = 0.5  # of the data in each sample; two samples have no row in common
 
 
@@ -63,20 +65,18 @@ def ratings(name, seed, windows=False):
     return verdicts(train_recommender, first, second, "item", random, tune=False)
 
 
-def main(pairs=10):
-    cases = {name: lambda seed, name=name: tables(name, seed) for name in TABLES}
+def main():
+    def row(name, pair, count):
+        held = np.sum([[*pair(seed)] for seed in range(count)], axis=0)
+        return [name, *(f"{times} of {count}" for times in held)]
+
+    rows = [row(name, partial(tables, name), TABLE_PAIRS) for name in TABLES]
     for name, layout in RATINGS.items():
-        cases[f"{name}, by user"] = lambda seed, name=name: ratings(name, seed)
+        rows.append(row(f"{name}, by user", partial(ratings, name), RATING_PAIRS))
         if "time" in layout["names"]:
-            cases[f"{name}, windows"] = lambda seed, name=name: ratings(name, seed, windows=True)
-    print_table(
-        ["data", f"sound, of {pairs}", f"shuffled, of {pairs}"],
-        (
-            [name, *np.sum([[*case(seed)] for seed in range(pairs)], axis=0)]
-            for name, case in cases.items()
-        ),
-    )
+            rows.append(row(f"{name}, windows", partial(ratings, name, windows=True), RATING_PAIRS))
+    print_table(["data", "sound, held back", "shuffled, held back"], rows)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

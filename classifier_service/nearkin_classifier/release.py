@@ -16,7 +16,7 @@ IRIS = "iris"
 
 _COLUMNS = ("ignore", "keep", "text", "free_text", "group")
 _SCORE = (*_COLUMNS, "label", "k", "scale", "metric", "weights", "embedding_model")
-_DRIFT = 0.03  # of accuracy; see `benchmarks.gate`
+_DRIFT = 0.03  # the share of accuracy that may be lost; `benchmarks.gate` tries it on real data
 _LEAST_TESTED = 1_000  # rows, by a version that did not record how many
 
 

@@ -26,7 +26,7 @@ _VALUES = ("feedback", "value_column", "event_column")
 _ROWS = ("live", "user_column", "item_column", "event", *_VALUES)
 _SETTINGS = [field.name for field in fields(Settings)]
 _SCORE = (*_ROWS, *_SETTINGS, "time_column", "method", "liked", "tune")
-_DRIFT = 0.2  # of nDCG; `benchmarks.gate` shows how far it moves between windows of real data
+_DRIFT = 0.2  # the share of nDCG that may be lost; `benchmarks.gate` tries it on real data
 
 
 class RecommenderTrainer(Trainer[RecommenderOptions]):
