@@ -111,7 +111,7 @@ class SentenceModel:
 
 def _download(name: str) -> Path:
     hub = require("huggingface_hub", "embeddings")
-    hub.utils.disable_progress_bars()
+    require("huggingface_hub.utils", "embeddings").disable_progress_bars()
     repository = name if "/" in name else f"sentence-transformers/{name}"
     try:
         with progress(f"Fetching {repository}"):

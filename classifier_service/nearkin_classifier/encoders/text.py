@@ -1,6 +1,6 @@
 """Free text. A cell holds the index of a training text, or NEW for any other.
 
-A text's coordinates have two halves. One holds a linear SVM's score for each class, which draws the
+A text's coordinates have two parts. One holds a linear SVM's score for each class, which draws the
 texts of a class together. The other knows no labels, so it can place a class that training never
 saw: a truncated SVD of the text's TF-IDF, or its sentence embedding.
 """
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 NEW = -1.0
 
 _RANK = 256  # of the SVD
+_UNGUIDED_SHARE = 1 / 3  # of the squared length; fitted on the training file of Banking77
 _FOLDS = 5
 _SCORED_CLASSES = 256  # the largest ones
 _FITTED_CHARACTERS = 5_000_000  # of a larger column, a sample is fitted
@@ -58,7 +59,7 @@ class TextFeature(EmbeddedFeature):
     def width(self) -> int:
         if self.weights is None:
             return 0
-        return len(self.weights.T) + (self.sentences.dimensions if self.sentences else 0)
+        return len(self.weights.T) + 1 + (self.sentences.dimensions if self.sentences else 0)
 
     def encode(self, value: Value) -> float:
         if isinstance(value, np.ndarray):
@@ -159,11 +160,20 @@ def is_prose(texts: Sequence[str], rows: int) -> bool:
 
 
 def _joined(scores: Floats, unguided: Floats) -> Floats:
-    """Two halves of equal length. A score under -1, the SVM's margin, counts as none."""
-    halves = np.maximum(scores + 1, 0) ** 2, unguided
-    return np.concatenate(
-        [half / np.sqrt(2 * np.vecdot(half, half) + 1e-20)[..., None] for half in halves], axis=-1
-    )
+    """The two parts, at unit length together. A score under -1, the SVM's margin, counts as none.
+
+    A constant stands beside the scores, for "none of these". Without it, the faint scores of a text
+    from a new class would be scaled up, and put it among the texts of an old one.
+    """
+    guided = np.maximum(scores + 1, 0)
+    guided = np.concatenate([guided, np.ones((*scores.shape[:-1], 1), np.float32)], axis=-1)
+    parts = _scaled(guided, 1 - _UNGUIDED_SHARE), _scaled(unguided, _UNGUIDED_SHARE)
+    return np.concatenate(parts, axis=-1)
+
+
+def _scaled(vectors: Floats, squared_length: float) -> Floats:
+    lengths = np.sqrt(np.vecdot(vectors, vectors) / squared_length + 1e-20)
+    return np.asarray(vectors / lengths[..., None])
 
 
 def _cross_fit(inputs: Any, labels: Ints, groups: Longs) -> tuple[Floats, Floats, Floats]:

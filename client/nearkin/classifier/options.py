@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal, get_args, get_type_hints
 
 from nearkin.errors import InvalidInput, quoted
@@ -84,9 +85,12 @@ class FitOptions(ReadOptions, FixedSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in "label", "group", "embedding_model":
+        for name in "label", "group":
             if (column := getattr(self, name)) is not None:
                 object.__setattr__(self, name, str(column))
+        if (model := self.embedding_model) is not None:  # retraining may run in another folder
+            source = Path(model).absolute() if Path(model).is_dir() else model
+            object.__setattr__(self, "embedding_model", str(source))
         for name in "ignore", "keep", "text", "free_text":
             given = getattr(self, name)
             columns = () if given is None else [given] if isinstance(given, str | int) else given
