@@ -150,6 +150,11 @@ def test_messages_are_learnt_from_and_their_stray_columns_left_out(train):
     assert {"v2": "offer later call late milk"} in [each.features for each in nearest]
 
 
+def test_a_word_above_sentences_is_their_header(write):
+    file = write("text,label\nwhere is my card,card\nI cannot log in,app\n")
+    assert [(f.name, f.kind) for f in read(file).examples.features] == [("text", "free text")]
+
+
 def test_nine_in_ten_of_held_out_spam_is_found(train, data, tmp_path):
     table = pd.read_csv(data / "sms-spam/spam.csv", encoding="latin-1").drop_duplicates("v2")
     assert kinds(data / "sms-spam/spam.csv") == ["free text"]

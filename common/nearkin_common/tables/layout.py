@@ -165,7 +165,11 @@ def _is_header(source: str, first: Row, below: Sequence[Row], expected: Sequence
             return True
     if numbers and not words:
         return False
-    if named or len(words) > len(numbers) or (tops_categories and not numbers):
+    tops_sentences = any(
+        " " not in cell and sum(each.count(" ") > 1 for each in column) > 0.9 * len(column)
+        for cell, column in text
+    )
+    if named or len(words) > len(numbers) or ((tops_categories or tops_sentences) and not numbers):
         return True
     raise InvalidInput(
         f"{source}: cannot tell whether the first row, {quoted(', '.join(first))}, names the "
