@@ -15,6 +15,7 @@ from nearkin import Classifier
 from nearkin.cli.classify_file import classify_file
 from nearkin.errors import InvalidInput, NearkinError
 from nearkin.options import ReadOptions
+from nearkin_classifier.data.schema import Schema
 from nearkin_classifier.encoders.sentences import SentenceModel
 from tests.training import read
 
@@ -195,6 +196,12 @@ def test_vectors_are_compared_by_cosine(train):
     for wrong in [1, 2, 3], [1, np.nan], [np.inf, 1], "[1, x]", 7:
         with pytest.raises(InvalidInput, match=r"row 2, feature 'embedding': .* a vector of 2"):
             model.classify_batch({"embedding": [[1, 0], wrong]})
+
+
+def test_a_batch_of_long_vectors_is_bounded_and_split(train):
+    table = pd.DataFrame({"v": list(np.eye(2, 5_000)), "label": ["a", "b"]})
+    assert len(train(table).classify_batch({"v": [None] * 1_000})) == 1_000
+    assert Schema(read(table).examples.features).max_batch_rows == 400
 
 
 def test_euclidean_distance_keeps_a_vectors_length(train):

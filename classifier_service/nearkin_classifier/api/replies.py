@@ -35,7 +35,7 @@ class Replies:
     def max_batch_rows(self, k: int | None, *, explain: bool = False) -> int:
         """The most rows whose answers fit in one reply."""
         row_bytes = 8 + 8 * len(self._classes) + 24 * self._model.resolve_k(k) * explain
-        return min(limits.MAX_BATCH_ROWS, self._room // row_bytes)
+        return min(self._model.schema.max_batch_rows, self._room // row_bytes)
 
     def one(self, answers: Answers) -> pb.ClassifyResponse:
         reply = pb.ClassifyResponse(

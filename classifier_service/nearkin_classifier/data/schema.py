@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from nearkin import limits
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin_classifier.encoders.base import EmbeddedFeature, Feature, Value
 from nearkin_classifier.encoders.vector import VectorFeature
@@ -20,6 +21,8 @@ class Schema:
         self.all_numeric = all(feature.is_numeric for feature in features)
         self._indices = {feature.name: index for index, feature in enumerate(features)}
         self._embedded = {i: f for i, f in enumerate(features) if isinstance(f, EmbeddedFeature)}
+        most = (feature.max_batch_rows for feature in self._embedded.values())
+        self.max_batch_rows = min([limits.MAX_BATCH_ROWS, *most])
         self._required = np.array([not feature.may_be_missing for feature in features])
 
     def row(self, values: Sequence[Value], names: Sequence[str] = ()) -> Doubles:

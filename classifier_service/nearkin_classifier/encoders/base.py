@@ -18,6 +18,8 @@ from nearkin_common.tables.missing import is_missing
 
 Value = float | str | Doubles | None
 
+_BATCH_COORDINATES = 2_000_000
+
 
 def is_absent(value: Value) -> bool:
     """Whether `value` is None, NaN, or a usual spelling of a missing value."""
@@ -76,6 +78,11 @@ class Feature(ABC):
 
 class EmbeddedFeature(Feature):
     """A feature whose axes are its coordinates: about one unit long, or zero if it is missing."""
+
+    @property
+    def max_batch_rows(self) -> int:
+        """How many rows one call may bring, so that its time and memory stay small."""
+        return max(1, _BATCH_COORDINATES // max(self.width, 1))
 
     @abstractmethod
     def embed(self, values: Sequence[Value], cells: Doubles) -> Doubles:

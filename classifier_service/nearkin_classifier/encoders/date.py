@@ -141,6 +141,8 @@ class TimeFeature(_Moment):
             seconds = np.array([*map(feature.encode, texts), np.nan])[codes]
         except ValueError:
             return None
+        if np.isnan(seconds).all():
+            return None
         feature = cls(feature.name, bool(np.isnan(seconds).any()))
         return Column(feature, seconds, feature.embed((), seconds))
 

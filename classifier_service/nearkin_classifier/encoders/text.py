@@ -28,6 +28,7 @@ NEW = -1.0
 _RANK = 256  # of the SVD
 _UNGUIDED_SHARE = 1 / 3  # of the squared length; fitted on the training file of Banking77
 _FOLDS = 5
+_SENTENCE_BATCH = 256  # a few seconds of the longest texts
 _SCORED_CLASSES = 256  # the largest ones
 _FITTED_CHARACTERS = 5_000_000  # of a larger column, a sample is fitted
 _PROSE_WORDS, _MANY_TEXTS, _FEW_ROWS = 3, 1_000, 20
@@ -60,6 +61,10 @@ class TextFeature(EmbeddedFeature):
         if self.weights is None:
             return 0
         return len(self.weights.T) + 1 + (self.sentences.dimensions if self.sentences else 0)
+
+    @property
+    def max_batch_rows(self) -> int:
+        return _SENTENCE_BATCH if self.sentences else super().max_batch_rows
 
     def encode(self, value: Value) -> float:
         if isinstance(value, np.ndarray):

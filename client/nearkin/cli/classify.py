@@ -14,6 +14,7 @@ from nearkin.options import ReadOptions
 
 _SHOWN_CLASSES = 5
 _SHOWN_FEATURES = 8
+_SHOWN_CHARACTERS = 70
 
 
 @option_groups
@@ -57,9 +58,11 @@ def print_classification(answer: Classification) -> None:
         say("This row lies far outside the training data. Are its units the same?")
     if answer.neighbors:
         names = list(answer.neighbors[0].features)[:_SHOWN_FEATURES]
+        first = answer.neighbors[0].features
+        headings = [name if isinstance(first[name], str) else f">{name}" for name in names]
         say()
         print_table(
-            [">row", "label", ">distance", ">vote", *(f">{name}" for name in names)],
+            [">row", "label", ">distance", ">vote", *headings],
             (
                 [
                     *(near.row, near.label, f"{near.distance:.4g}", f"{near.weight:.0%}"),
@@ -71,7 +74,10 @@ def print_classification(answer: Classification) -> None:
 
 
 def _shown(value: float | str | None) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else value or ""
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    text = value or ""
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[: _SHOWN_CHARACTERS - 1]}…"
 
 
 def _row(values: list[str]) -> list[str] | dict[str, str]:
