@@ -33,7 +33,7 @@ def requests(model):
     users = random.choice(model.users.ids, 100).tolist()
     heaviest = [model.users.ids[model.users.lengths.argmax()]]
     items = random.choice(model.catalog.ids[:3000], 1000, replace=False).tolist()
-    rare_genres = model.catalog.genre_names[-3:]
+    rare_genres = model.catalog.attributes.genres.most_frequent()[-3:]
     titles = [title for title in model.catalog.titles[:3000:100] if title]
 
     def top(users, history=(), **options):

@@ -1,13 +1,17 @@
 """Reads the models of earlier releases as if they had today's format. Their files stay as is."""
 
+import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from nearkin.recommender.attributes import GENRES
 from nearkin_common.arrays import frozen
 from nearkin_common.registry import Contents, Part
 from nearkin_recommender.data.aggregation import Aggregation
+from nearkin_recommender.data.catalog import LISTED, MENTIONED, Catalog, Item
 from nearkin_recommender.data.events import ROW
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.live.changes import Included
@@ -32,12 +36,7 @@ def _from_format_1(old: Contents) -> Contents:
     parts: dict[str, Mapping[str, Any]] = {
         "scale": old.details["scale"],
         "aggregation": Aggregation(old.details["scale"]["feedback"], int(times.min())).stored(),
-        "catalog": {
-            **{name: old.texts[f"item-{name}"] for name in ("ids", "titles", "genres")},
-            "counts": arrays["item-counts"],
-            "listed": (arrays["item-counts"] == 0)
-            & np.array([*map(bool, old.texts["item-titles"])]),
-        },
+        "catalog": _catalog(old).stored(),
         "users": {
             "ids": old.texts["user-ids"],
             **members("histories", "starts", "items", "values", "times"),
@@ -71,3 +70,15 @@ def _from_format_1(old: Contents) -> Contents:
             "agreement": numbers["predictor-agreement"],
         }
     return Contents.of_parts(old.source, old.parameters, old.evaluation, parts)
+
+
+def _catalog(old: Contents) -> Catalog:
+    """An item with a title and no ratings can only have come from an items file."""
+    ids, titles, genres = (old.texts[f"item-{name}"] for name in ("ids", "titles", "genres"))
+    counts, parsed = old.arrays["item-counts"], {text: json.loads(text) for text in set(genres)}
+    rows = {text: {GENRES: tuple(names)} if names else {} for text, names in parsed.items()}
+    items = {
+        item_id: Item(title, rows[text], LISTED if title and not count else MENTIONED)
+        for item_id, title, text, count in zip(ids, titles, genres, counts.tolist(), strict=True)
+    }
+    return replace(Catalog.of(ids, items, counts), scores_unrated=False)

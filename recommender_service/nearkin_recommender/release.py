@@ -10,11 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.errors import quoted
 from nearkin.plugins import Data
 from nearkin.recommender.options import RecommenderOptions
 from nearkin_common.arrays import Longs
 from nearkin_common.registry import Contents, Version
-from nearkin_common.registry.facts import Attribute, Constant, Estimate, Facts, Range, Score, Size
+from nearkin_common.registry.facts import (
+    Attribute,
+    Choices,
+    Constant,
+    Estimate,
+    Facts,
+    Range,
+    Score,
+    Size,
+)
 from nearkin_common.registry.recipe import Trainer
 from nearkin_recommender.data.histories import NO_TIME, Histories
 from nearkin_recommender.linalg.blocks import LocalBlocks
@@ -64,6 +74,8 @@ class RecommenderTrainer(Trainer[RecommenderOptions]):
         def share(values: Sequence[object]) -> float:
             return float(counts[[*map(bool, values)]].sum() / max(counts.sum(), 1))
 
+        attributes = catalog.attributes
+        others = {key: c.kind for key, c in attributes.items() if c is not attributes.genres}
         ends = [Range("rating scale", scale.low, scale.high, set_by=_VALUES)]
         return Facts(
             sizes=[
@@ -75,6 +87,8 @@ class RecommenderTrainer(Trainer[RecommenderOptions]):
                 *(ends if scale.is_rated else []),
                 Attribute("titles", share(catalog.titles)),
                 Attribute("genres", share(catalog.genres)),
+                Choices("attributes", [*others]),
+                *(Constant(f"type of {quoted(key)}", kind) for key, kind in others.items()),
             ],
             scores=[Score("nDCG@10", partial(_ndcg, model, histories), _DRIFT, set_by=_SCORE)],
             settings={**model.parameters, "feedback": scale.feedback, "liked": scale.liked},

@@ -50,6 +50,7 @@ def item_to_write(recommender: Recommender, text: str, as_id: bool) -> tuple[str
     best = _best_matches(recommender, text)
     if best and best[0].match == "id":
         return text, display_name(best[0])
+    best = [item for item in best if item.title]  # an id that is much like another may be new
     if as_id or _LIKE_AN_ID.fullmatch(text) or not (best or " " in text):
         return text, text
     if len(best) == 1 and best[0].match == "title":
@@ -68,8 +69,10 @@ def reasons(because: Sequence[Reason], digits: int) -> str:
 
 
 def _best_matches(recommender: Recommender, text: str) -> list[FoundItem]:
+    """Unlike in a search, an id comes before a title, so that every item can be named."""
     found = recommender.search(text[:MAX_QUERY_LENGTH], _CANDIDATES + 1)
-    return [item for item in found if item.match == found[0].match]
+    by_id = [item for item in found if item.match == "id"]
+    return by_id or [item for item in found if item.match == found[0].match]
 
 
 def _choices(text: str, items: Sequence[FoundItem]) -> str:

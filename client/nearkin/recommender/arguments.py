@@ -3,11 +3,12 @@
 import operator
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import SupportsIndex, TypedDict
+from typing import Any, SupportsIndex, TypedDict
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from nearkin.errors import InvalidInput
+from nearkin.errors import InvalidInput, quoted
+from nearkin.recommender.attributes import Where, conditions, value_fields
 from nearkin.v1 import recommender_pb2 as pb
 
 Id = str | SupportsIndex
@@ -26,6 +27,7 @@ class ListOptions(TypedDict, total=False):
     allow_seen: bool  # let items of the history be recommended
     genres: str | Iterable[str]  # an item needs one of these
     exclude_genres: str | Iterable[str]  # and none of these
+    where: Where | None  # tests of attributes, as in {"price": {"lt": 50}, "brand": ["Acme"]}
     diversity: float  # 0 to 1: how much score to give up for variety
 
 
@@ -50,6 +52,27 @@ def history_entries(history: History) -> list[pb.HistoryEntry]:
     if hasattr(history, "items"):
         return [pb.HistoryEntry(item_id=id_text(k), rating=v) for k, v in history.items()]
     return [pb.HistoryEntry(item_id=item) for item in id_texts(history)]
+
+
+def catalog_items(items: Any) -> list[pb.CatalogItem]:
+    """Each mapping, or row of a DataFrame, has an id, and any of a title and attributes."""
+    if hasattr(items, "columns"):
+        items = (items if "id" in items.columns else items.reset_index()).to_dict("records")
+    messages = []
+    for place, item in enumerate([items] if isinstance(items, Mapping) else items, 1):
+        if not isinstance(item, Mapping) or "id" not in item:
+            raise InvalidInput(f"item {place:,} has no 'id'", reason="MISSING_VALUE")
+        try:
+            messages.append(message := pb.CatalogItem(id=id_text(item["id"])))
+            for name, value in item.items():
+                if name == "title":
+                    message.title = str(value) if value_fields(name, value) else ""
+                elif name != "id":
+                    message.attributes.add(name=str(name), **value_fields(str(name), value))
+        except InvalidInput as error:
+            text = f"item {place:,}, {quoted(str(item['id']))}: {error}"
+            raise InvalidInput(text, reason=error.reason) from None
+    return messages
 
 
 def timestamp(time: datetime | None) -> Timestamp | None:
@@ -77,5 +100,6 @@ def recommend_options(n: int, options: ListOptions) -> pb.RecommendOptions:
         allow_seen=options.get("allow_seen", False),
         genres=id_texts(options.get("genres", ())),
         exclude_genres=id_texts(options.get("exclude_genres", ())),
+        where=conditions(options.get("where")),
         diversity=options.get("diversity", 0.0),
     )

@@ -1,22 +1,26 @@
 """The recommender's calls."""
 
 import os
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from nearkin.limits import MAX_BATCH_USERS, MAX_N, MAX_PAGE_SIZE
+from nearkin.limits import MAX_BATCH_ITEMS, MAX_BATCH_USERS, MAX_N, MAX_PAGE_SIZE, MAX_REQUEST_BYTES
 from nearkin.recommender.arguments import (
     History,
     Id,
     Ids,
     ListOptions,
+    catalog_items,
     history_entries,
     id_text,
     id_texts,
     recommend_options,
     timestamp,
 )
+from nearkin.recommender.attributes import Where, conditions
 from nearkin.recommender.results import (
+    CatalogItem,
     FoundItem,
     Item,
     Prediction,
@@ -29,6 +33,9 @@ from nearkin.results import Results
 from nearkin.transport.calls import Call, in_chunks, in_pages
 from nearkin.v1 import recommender_pb2 as pb
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 
 def recommend(
     user: Id | None = None, n: int = 10, *, history: History = (), **options: Unpack[ListOptions]
@@ -36,8 +43,8 @@ def recommend(
     """The best `n` items for a user, for a `history`, or for both together.
 
     `history` maps items to ratings, or lists liked items; it counts as just rated, in that order.
-    The options are at, explain, predict, exclude, only, allow_seen, genres, exclude_genres and
-    diversity.
+    The options are at, explain, predict, exclude, only, allow_seen, genres, exclude_genres,
+    where and diversity.
     """
     reply = yield pb.RecommendRequest(
         user_id="" if user is None else id_text(user),
@@ -61,9 +68,9 @@ def recommend_batch(
     return Results(lists, lists[-1].model_version if lists else "")
 
 
-def similar(item: Id, n: int = 10) -> Call[Results[Item]]:
+def similar(item: Id, n: int = 10, *, where: Where | None = None) -> Call[Results[Item]]:
     """The `n` items most like `item`. Each one's score is its similarity."""
-    reply = yield pb.ListSimilarItemsRequest(item_id=id_text(item), n=n)
+    reply = yield pb.ListSimilarItemsRequest(item_id=id_text(item), n=n, where=conditions(where))
     return Results(map(Item.of, reply.items), reply.model_version)
 
 
@@ -158,6 +165,45 @@ def hide(items: Ids) -> Call[Receipt]:
 def show(items: Ids) -> Call[Receipt]:
     """Undo `hide`."""
     return _set_hidden(items, False)
+
+
+def put_items(
+    items: "Iterable[Mapping[str, Any]] | Mapping[str, Any] | DataFrame",
+) -> Call[Receipt]:
+    """Add items, or change the fields that are given; None takes a field away.
+
+    Each has an "id", and any of a "title" and attributes. They are durable once this returns. One
+    bad item refuses its whole batch, which is 10,000 items unless they are very large.
+    """
+    messages = catalog_items(items)
+    largest = max((message.ByteSize() for message in messages), default=0) + 8
+    replies = yield from in_chunks(
+        len(messages),
+        max(1, min(MAX_BATCH_ITEMS, (MAX_REQUEST_BYTES - 2**10) // largest)),
+        lambda part: pb.PutItemsRequest(items=messages[part], request_id=_request_id()),
+    )
+    return Receipt.of_items(replies, sum(reply.added_count for reply in replies))
+
+
+def get_items(items: Ids) -> Call[Results[CatalogItem]]:
+    """The title and attributes of those of `items` that the catalog has."""
+    ids = id_texts(items)
+    replies = yield from in_chunks(
+        len(ids), MAX_BATCH_ITEMS, lambda part: pb.GetItemsRequest(item_ids=ids[part])
+    )
+    found = (CatalogItem.of(item) for reply in replies for item in reply.items)
+    return Results(found, replies[-1].model_version if replies else "")
+
+
+def delete_items(items: Ids) -> Call[Receipt]:
+    """Take items out of the catalog. Their events still count in users' histories."""
+    ids = id_texts(items)
+    replies = yield from in_chunks(
+        len(ids),
+        MAX_BATCH_ITEMS,
+        lambda part: pb.DeleteItemsRequest(item_ids=ids[part], request_id=_request_id()),
+    )
+    return Receipt.of_items(replies, sum(reply.deleted_count for reply in replies))
 
 
 def _set_hidden(items: Ids, hidden: bool) -> Call[Receipt]:

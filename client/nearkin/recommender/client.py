@@ -44,6 +44,9 @@ class Recommender(Client):
     forget = blocking(calls.forget)
     hide = blocking(calls.hide)
     show = blocking(calls.show)
+    put_items = blocking(calls.put_items)
+    get_items = blocking(calls.get_items)
+    delete_items = blocking(calls.delete_items)
 
 
 class AsyncRecommender(AsyncClient):
@@ -64,3 +67,6 @@ class AsyncRecommender(AsyncClient):
     forget = awaitable(calls.forget)
     hide = awaitable(calls.hide)
     show = awaitable(calls.show)
+    put_items = awaitable(calls.put_items)
+    get_items = awaitable(calls.get_items)
+    delete_items = awaitable(calls.delete_items)

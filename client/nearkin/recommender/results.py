@@ -1,10 +1,11 @@
 """What the recommender answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
+from nearkin.recommender.attributes import Value, value_of
 from nearkin.results import ModelInfo, Results, optional
 from nearkin.v1 import recommender_pb2 as pb
 
@@ -14,10 +15,11 @@ if TYPE_CHECKING:
 
 def _names(enum: Any) -> dict[int, str]:
     """An enum's values as words: STRATEGY_PERSONAL is "personal"."""
-    return {number: name.partition("_")[2].lower() for name, number in enum.items()}
+    return {number: name.rpartition("_")[2].lower() for name, number in enum.items()}
 
 
 _STRATEGIES, _MATCHES, _FEEDBACKS = _names(pb.Strategy), _names(pb.Match), _names(pb.Feedback)
+_TYPES = _names(pb.AttributeType)
 
 
 @dataclass(slots=True)
@@ -139,12 +141,24 @@ class FoundItem:
     title: str
     genres: tuple[str, ...]
     rating_count: int
-    match: str  # from best to worst: "id", "title", "words" or "close"
+    match: str  # from best to worst: "title", "id", "words", "prefix" or "close"
 
     @classmethod
     def of(cls, message: pb.FoundItem) -> Self:
         match = _MATCHES.get(message.match, "other")
         return cls(message.id, message.title, tuple(message.genres), message.rating_count, match)
+
+
+@dataclass(slots=True)
+class CatalogItem:
+    id: str
+    title: str
+    attributes: dict[str, Value]
+
+    @classmethod
+    def of(cls, message: pb.CatalogItem) -> Self:
+        values = ((each.name, value_of(each)) for each in message.attributes)
+        return cls(message.id, message.title, {name: v for name, v in values if v is not None})
 
 
 @dataclass(slots=True)
@@ -156,6 +170,12 @@ class Receipt:
     item_known: bool | None = None  # after `rate`; an unknown item counts from the next training
     found: bool | None = None  # for `forget`: whether the server had anything of the user
     rating_count: int | None = None  # and how many ratings it removed
+    item_count: int | None = None  # that `put_items` added, or `delete_items` deleted
+
+    @classmethod
+    def of_items(cls, replies: Sequence[Any], count: int) -> Self:
+        last = replies[-1] if replies else pb.PutItemsResponse()
+        return cls(last.revision, last.model_version, item_count=count)
 
 
 @dataclass(slots=True)
@@ -169,6 +189,7 @@ class RecommenderInfo:
     max_rating: float | None
     liked_rating: float | None
     genres: list[str]
+    attributes: dict[str, str]  # the type of each: "number", "text", "boolean" or "time"
 
     @classmethod
     def of(cls, reply: pb.DescribeRecommenderResponse) -> Self:
@@ -182,4 +203,5 @@ class RecommenderInfo:
             optional(reply, "max_rating"),
             optional(reply, "liked_rating"),
             list(reply.genres),
+            {each.name: _TYPES.get(each.type, "other") for each in reply.attributes},
         )

@@ -45,6 +45,38 @@ STRATEGY_POPULAR: Strategy.ValueType  # 2
 """Popularity: the user is unknown, or their history says nothing of any item allowed."""
 Global___Strategy: _TypeAlias = Strategy  # noqa: Y015
 
+class _AttributeType:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AttributeTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AttributeType.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ATTRIBUTE_TYPE_UNSPECIFIED: _AttributeType.ValueType  # 0
+    """Never sent."""
+    ATTRIBUTE_TYPE_NUMBER: _AttributeType.ValueType  # 1
+    """Numbers."""
+    ATTRIBUTE_TYPE_TEXT: _AttributeType.ValueType  # 2
+    """Words, category paths, or lists of them."""
+    ATTRIBUTE_TYPE_BOOLEAN: _AttributeType.ValueType  # 3
+    """True or false."""
+    ATTRIBUTE_TYPE_TIME: _AttributeType.ValueType  # 4
+    """Times."""
+
+class AttributeType(_AttributeType, metaclass=_AttributeTypeEnumTypeWrapper):
+    """What an attribute holds."""
+
+ATTRIBUTE_TYPE_UNSPECIFIED: AttributeType.ValueType  # 0
+"""Never sent."""
+ATTRIBUTE_TYPE_NUMBER: AttributeType.ValueType  # 1
+"""Numbers."""
+ATTRIBUTE_TYPE_TEXT: AttributeType.ValueType  # 2
+"""Words, category paths, or lists of them."""
+ATTRIBUTE_TYPE_BOOLEAN: AttributeType.ValueType  # 3
+"""True or false."""
+ATTRIBUTE_TYPE_TIME: AttributeType.ValueType  # 4
+"""Times."""
+Global___AttributeType: _TypeAlias = AttributeType  # noqa: Y015
+
 class _Match:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -61,9 +93,11 @@ class _MatchEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Match.ValueType
     """Its title has every word of the query."""
     MATCH_CLOSE: _Match.ValueType  # 4
     """Its title is close to the query, as with a typing error."""
+    MATCH_PREFIX: _Match.ValueType  # 5
+    """Every word of the query begins a word of its title."""
 
 class Match(_Match, metaclass=_MatchEnumTypeWrapper):
-    """How well an item matches a query, from best to worst."""
+    """How well an item matches a query, from best to worst: title, id, words, prefix, close."""
 
 MATCH_UNSPECIFIED: Match.ValueType  # 0
 """Never sent."""
@@ -75,6 +109,8 @@ MATCH_WORDS: Match.ValueType  # 3
 """Its title has every word of the query."""
 MATCH_CLOSE: Match.ValueType  # 4
 """Its title is close to the query, as with a typing error."""
+MATCH_PREFIX: Match.ValueType  # 5
+"""Every word of the query begins a word of its title."""
 Global___Match: _TypeAlias = Match  # noqa: Y015
 
 class _Feedback:
@@ -177,6 +213,7 @@ class RecommendOptions(_message.Message):
     GENRES_FIELD_NUMBER: _builtins.int
     EXCLUDE_GENRES_FIELD_NUMBER: _builtins.int
     DIVERSITY_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
     n: _builtins.int
     """How many items: 1 to 1,000. Default: 10. The list is shorter only when fewer exist."""
     explain: _builtins.bool
@@ -209,6 +246,10 @@ class RecommendOptions(_message.Message):
     def exclude_genres(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """An item may have none of these genres."""
 
+    @_builtins.property
+    def where(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]:
+        """An item must meet all of these: at most 100."""
+
     def __init__(
         self,
         *,
@@ -222,10 +263,11 @@ class RecommendOptions(_message.Message):
         genres: _abc.Iterable[_builtins.str] | None = ...,
         exclude_genres: _abc.Iterable[_builtins.str] | None = ...,
         diversity: _builtins.float = ...,
+        where: _abc.Iterable[Global___Condition] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "at", b"at", "n", b"n", "only", b"only"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "allow_seen", b"allow_seen", "at", b"at", "diversity", b"diversity", "exclude", b"exclude", "exclude_genres", b"exclude_genres", "explain", b"explain", "genres", b"genres", "n", b"n", "only", b"only", "predict", b"predict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "allow_seen", b"allow_seen", "at", b"at", "diversity", b"diversity", "exclude", b"exclude", "exclude_genres", b"exclude_genres", "explain", b"explain", "genres", b"genres", "n", b"n", "only", b"only", "predict", b"predict", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__n: _TypeAlias = _typing.Literal["n"]  # noqa: Y015
     _WhichOneofArgType__n: _TypeAlias = _typing.Literal["_n", b"_n"]  # noqa: Y015
@@ -459,19 +501,27 @@ class ListSimilarItemsRequest(_message.Message):
 
     ITEM_ID_FIELD_NUMBER: _builtins.int
     N_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
     item_id: _builtins.str
     """The item."""
     n: _builtins.int
     """How many items: 1 to 1,000. Default: 10. The list is shorter when the model keeps fewer."""
+    @_builtins.property
+    def where(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]:
+        """An item must meet all of these: at most 100. With any, the list goes on past the neighbours
+        that the model keeps, and is shorter only when fewer items pass.
+        """
+
     def __init__(
         self,
         *,
         item_id: _builtins.str = ...,
         n: _builtins.int | None = ...,
+        where: _abc.Iterable[Global___Condition] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "n", b"n"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "item_id", b"item_id", "n", b"n"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "item_id", b"item_id", "n", b"n", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__n: _TypeAlias = _typing.Literal["n"]  # noqa: Y015
     _WhichOneofArgType__n: _TypeAlias = _typing.Literal["_n", b"_n"]  # noqa: Y015
@@ -792,6 +842,448 @@ class ListUsersResponse(_message.Message):
 Global___ListUsersResponse: _TypeAlias = ListUsersResponse  # noqa: Y015
 
 @_typing.final
+class TextList(_message.Message):
+    """A list of texts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The texts."""
+
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TextList: _TypeAlias = TextList  # noqa: Y015
+
+@_typing.final
+class Attribute(_message.Message):
+    """One attribute of an item."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    BOOLEAN_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name: 1 to 100 characters. Letter case and punctuation do not matter."""
+    number: _builtins.float
+    """A finite number."""
+    text: _builtins.str
+    """A word, or a category path such as "Home > Kitchen". For a time, also ISO 8601."""
+    boolean: _builtins.bool
+    """True or false."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """A time."""
+
+    @_builtins.property
+    def texts(self) -> Global___TextList:
+        """Several words or paths, for a text attribute."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        number: _builtins.float = ...,
+        text: _builtins.str = ...,
+        boolean: _builtins.bool = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        texts: Global___TextList | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["boolean", b"boolean", "number", b"number", "text", b"text", "texts", b"texts", "time", b"time", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boolean", b"boolean", "name", b"name", "number", b"number", "text", b"text", "texts", b"texts", "time", b"time", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_value: _TypeAlias = _typing.Literal["number", "text", "boolean", "time", "texts"]  # noqa: Y015
+    _WhichOneofArgType_value: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_value) -> _WhichOneofReturnType_value | None: ...
+
+Global___Attribute: _TypeAlias = Attribute  # noqa: Y015
+
+@_typing.final
+class AttributeInfo(_message.Message):
+    """An attribute that items may have."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name."""
+    type: Global___AttributeType.ValueType
+    """What it holds."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        type: Global___AttributeType.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AttributeInfo: _TypeAlias = AttributeInfo  # noqa: Y015
+
+@_typing.final
+class AttributeValue(_message.Message):
+    """A value to test an attribute with."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    BOOLEAN_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    number: _builtins.float
+    """A finite number."""
+    text: _builtins.str
+    """A text, in any letter case. It matches any entry of a list, and any steps of a category path:
+    "Home" and "Kitchen" both match "Home > Kitchen". For a time, also ISO 8601.
+    """
+    boolean: _builtins.bool
+    """True or false."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """A time."""
+
+    def __init__(
+        self,
+        *,
+        number: _builtins.float = ...,
+        text: _builtins.str = ...,
+        boolean: _builtins.bool = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["boolean", b"boolean", "number", b"number", "text", b"text", "time", b"time", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boolean", b"boolean", "number", b"number", "text", b"text", "time", b"time", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_value: _TypeAlias = _typing.Literal["number", "text", "boolean", "time"]  # noqa: Y015
+    _WhichOneofArgType_value: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_value) -> _WhichOneofReturnType_value | None: ...
+
+Global___AttributeValue: _TypeAlias = AttributeValue  # noqa: Y015
+
+@_typing.final
+class AttributeValues(_message.Message):
+    """Values to test an attribute with."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedCompositeFieldContainer[Global___AttributeValue]:
+        """The values: at most 100,000."""
+
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[Global___AttributeValue] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AttributeValues: _TypeAlias = AttributeValues  # noqa: Y015
+
+@_typing.final
+class Condition(_message.Message):
+    """A test of one attribute. An item that lacks the attribute passes only `ne` and `not_in`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTRIBUTE_FIELD_NUMBER: _builtins.int
+    EQ_FIELD_NUMBER: _builtins.int
+    NE_FIELD_NUMBER: _builtins.int
+    LT_FIELD_NUMBER: _builtins.int
+    LE_FIELD_NUMBER: _builtins.int
+    GT_FIELD_NUMBER: _builtins.int
+    GE_FIELD_NUMBER: _builtins.int
+    ANY_OF_FIELD_NUMBER: _builtins.int
+    NOT_IN_FIELD_NUMBER: _builtins.int
+    attribute: _builtins.str
+    """The attribute's name. An unknown one is INVALID_ARGUMENT."""
+    @_builtins.property
+    def eq(self) -> Global___AttributeValue:
+        """Equal to this."""
+
+    @_builtins.property
+    def ne(self) -> Global___AttributeValue:
+        """Not equal to this."""
+
+    @_builtins.property
+    def lt(self) -> Global___AttributeValue:
+        """Less than this."""
+
+    @_builtins.property
+    def le(self) -> Global___AttributeValue:
+        """At most this."""
+
+    @_builtins.property
+    def gt(self) -> Global___AttributeValue:
+        """Greater than this."""
+
+    @_builtins.property
+    def ge(self) -> Global___AttributeValue:
+        """At least this."""
+
+    @_builtins.property
+    def any_of(self) -> Global___AttributeValues:
+        """Equal to one of these."""
+
+    @_builtins.property
+    def not_in(self) -> Global___AttributeValues:
+        """Equal to none of these."""
+
+    def __init__(
+        self,
+        *,
+        attribute: _builtins.str = ...,
+        eq: Global___AttributeValue | None = ...,
+        ne: Global___AttributeValue | None = ...,
+        lt: Global___AttributeValue | None = ...,
+        le: Global___AttributeValue | None = ...,
+        gt: Global___AttributeValue | None = ...,
+        ge: Global___AttributeValue | None = ...,
+        any_of: Global___AttributeValues | None = ...,
+        not_in: Global___AttributeValues | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["any_of", b"any_of", "eq", b"eq", "ge", b"ge", "gt", b"gt", "le", b"le", "lt", b"lt", "ne", b"ne", "not_in", b"not_in", "test", b"test"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_of", b"any_of", "attribute", b"attribute", "eq", b"eq", "ge", b"ge", "gt", b"gt", "le", b"le", "lt", b"lt", "ne", b"ne", "not_in", b"not_in", "test", b"test"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_test: _TypeAlias = _typing.Literal["eq", "ne", "lt", "le", "gt", "ge", "any_of", "not_in"]  # noqa: Y015
+    _WhichOneofArgType_test: _TypeAlias = _typing.Literal["test", b"test"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_test) -> _WhichOneofReturnType_test | None: ...
+
+Global___Condition: _TypeAlias = Condition  # noqa: Y015
+
+@_typing.final
+class CatalogItem(_message.Message):
+    """An item of the catalog: at most 64 KiB in a request."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Its id: 1 to 256 characters."""
+    title: _builtins.str
+    """Its title: at most 1,000 characters."""
+    @_builtins.property
+    def attributes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attribute]:
+        """Its attributes. A catalog may have 200 different ones."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        title: _builtins.str | None = ...,
+        attributes: _abc.Iterable[Global___Attribute] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_title", b"_title", "title", b"title"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_title", b"_title", "attributes", b"attributes", "id", b"id", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
+    _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
+
+Global___CatalogItem: _TypeAlias = CatalogItem  # noqa: Y015
+
+@_typing.final
+class PutItemsRequest(_message.Message):
+    """Adds or changes items. A field that is left out stays as it is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """As in RateRequest."""
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___CatalogItem]:
+        """The items: 1 to 10,000."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___CatalogItem] | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutItemsRequest: _TypeAlias = PutItemsRequest  # noqa: Y015
+
+@_typing.final
+class PutItemsResponse(_message.Message):
+    """Acknowledges items, which are now durable."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    ADDED_COUNT_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """As in RateResponse."""
+    model_version: _builtins.str
+    """The model version being served."""
+    added_count: _builtins.int
+    """How many of them the catalog did not have."""
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        model_version: _builtins.str = ...,
+        added_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_count", b"added_count", "model_version", b"model_version", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutItemsResponse: _TypeAlias = PutItemsResponse  # noqa: Y015
+
+@_typing.final
+class GetItemsRequest(_message.Message):
+    """Asks for items. If the reply would be too large, the error is as in RecommendBatchRequest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The items: 1 to 10,000."""
+
+    def __init__(
+        self,
+        *,
+        item_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_ids", b"item_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetItemsRequest: _TypeAlias = GetItemsRequest  # noqa: Y015
+
+@_typing.final
+class GetItemsResponse(_message.Message):
+    """Items of the catalog."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    UNKNOWN_ITEM_IDS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The model version that answered."""
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___CatalogItem]:
+        """Those that it has, in the request's order."""
+
+    @_builtins.property
+    def unknown_item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the others."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___CatalogItem] | None = ...,
+        unknown_item_ids: _abc.Iterable[_builtins.str] | None = ...,
+        model_version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "model_version", b"model_version", "unknown_item_ids", b"unknown_item_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetItemsResponse: _TypeAlias = GetItemsResponse  # noqa: Y015
+
+@_typing.final
+class DeleteItemsRequest(_message.Message):
+    """Deletes items. It is no error if there were none."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_IDS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """As in RateRequest."""
+    @_builtins.property
+    def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The items: 1 to 10,000."""
+
+    def __init__(
+        self,
+        *,
+        item_ids: _abc.Iterable[_builtins.str] | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_ids", b"item_ids", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteItemsRequest: _TypeAlias = DeleteItemsRequest  # noqa: Y015
+
+@_typing.final
+class DeleteItemsResponse(_message.Message):
+    """Acknowledges that items are deleted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DELETED_COUNT_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """As in RateResponse."""
+    model_version: _builtins.str
+    """The model version being served."""
+    deleted_count: _builtins.int
+    """How many of them the catalog had."""
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        model_version: _builtins.str = ...,
+        deleted_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted_count", b"deleted_count", "model_version", b"model_version", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteItemsResponse: _TypeAlias = DeleteItemsResponse  # noqa: Y015
+
+@_typing.final
 class SearchItemsRequest(_message.Message):
     """Asks for the items that a text names."""
 
@@ -919,6 +1411,7 @@ class DescribeRecommenderResponse(_message.Message):
     MAX_RATING_FIELD_NUMBER: _builtins.int
     LIKED_RATING_FIELD_NUMBER: _builtins.int
     GENRES_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
     user_count: _builtins.int
     """The number of users in training."""
     item_count: _builtins.int
@@ -941,6 +1434,10 @@ class DescribeRecommenderResponse(_message.Message):
     def genres(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The items' genres, the most frequent first: at most 1,000."""
 
+    @_builtins.property
+    def attributes(self) -> _containers.RepeatedCompositeFieldContainer[Global___AttributeInfo]:
+        """The items' attributes, which `where` can test."""
+
     def __init__(
         self,
         *,
@@ -953,10 +1450,11 @@ class DescribeRecommenderResponse(_message.Message):
         max_rating: _builtins.float | None = ...,
         liked_rating: _builtins.float | None = ...,
         genres: _abc.Iterable[_builtins.str] | None = ...,
+        attributes: _abc.Iterable[Global___AttributeInfo] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_liked_rating", b"_liked_rating", "_max_rating", b"_max_rating", "_min_rating", b"_min_rating", "liked_rating", b"liked_rating", "max_rating", b"max_rating", "min_rating", b"min_rating", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_liked_rating", b"_liked_rating", "_max_rating", b"_max_rating", "_min_rating", b"_min_rating", "feedback", b"feedback", "genres", b"genres", "item_count", b"item_count", "liked_rating", b"liked_rating", "max_rating", b"max_rating", "min_rating", b"min_rating", "model", b"model", "rating_count", b"rating_count", "user_count", b"user_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_liked_rating", b"_liked_rating", "_max_rating", b"_max_rating", "_min_rating", b"_min_rating", "attributes", b"attributes", "feedback", b"feedback", "genres", b"genres", "item_count", b"item_count", "liked_rating", b"liked_rating", "max_rating", b"max_rating", "min_rating", b"min_rating", "model", b"model", "rating_count", b"rating_count", "user_count", b"user_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__liked_rating: _TypeAlias = _typing.Literal["liked_rating"]  # noqa: Y015
     _WhichOneofArgType__liked_rating: _TypeAlias = _typing.Literal["_liked_rating", b"_liked_rating"]  # noqa: Y015

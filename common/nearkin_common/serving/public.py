@@ -16,6 +16,7 @@ OPEN_RPCS = frozenset(
 )
 CLOSED_RPCS = frozenset(
     {"list_users", "list_ratings", "rate", "unrate", "forget", "set_hidden"}
+    | {"put_items", "get_items", "delete_items"}
     | {"recommend_batch"}  # it would try 10,000 guessed ids at once
 )
 
@@ -74,7 +75,9 @@ FIELDS = {
     # The recommender. Reasons come only with `explain`, so they are of the caller's own history.
     "RecommendRequest": Fields("user_id options", anonymous="history"),
     "RecommendOptions": Fields(
-        "n exclude predict diversity", anonymous="explain only allow_seen genres exclude_genres at"
+        "n exclude predict diversity",
+        anonymous="explain only allow_seen genres exclude_genres at",
+        closed="where",  # its answers would give away any attribute, such as a cost
     ),
     "HistoryEntry": Fields("item_id rating"),
     "ItemList": Fields("item_ids"),
@@ -84,14 +87,15 @@ FIELDS = {
     "PredictRequest": Fields("item_ids history at explain", closed="user_id"),
     "PredictResponse": Fields("predictions strategy model_version"),
     "Prediction": Fields("id title rating because remainder"),
-    "ListSimilarItemsRequest": Fields("item_id n"),
+    "ListSimilarItemsRequest": Fields("item_id n", closed="where"),
     "ListSimilarItemsResponse": Fields("items model_version"),
     "SearchItemsRequest": Fields("query n"),
     "SearchItemsResponse": Fields("items model_version"),
     "FoundItem": Fields("id title genres rating_count match"),
     "DescribeRecommenderResponse": Fields(
         "model user_count item_count rating_count feedback min_rating max_rating liked_rating "
-        "genres"
+        "genres",
+        closed="attributes",
     ),
 }
 

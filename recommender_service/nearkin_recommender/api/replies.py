@@ -8,8 +8,8 @@ from google.protobuf.message import Message
 from nearkin import limits
 from nearkin.errors import InvalidInput
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender.data.catalog import Catalog
 from nearkin_recommender.data.scale import as_written
+from nearkin_recommender.live.catalog import LiveCatalog
 from nearkin_recommender.pipeline.query import Picks, Reason
 
 ROOM = limits.MAX_REPLY_BYTES - 2**10  # for what a reply lists
@@ -20,23 +20,26 @@ _FRAMING = 64  # bytes: at least what the numbers, tags and lengths of an item o
 class Replies:
     """Writes one catalog's items. Each is serialised once, as setting its fields is slow."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: LiveCatalog) -> None:
         self._catalog = catalog
         self._serialised: dict[int, bytes] = {}
-        genre_bytes = {g: sum(len(name.encode()) + 4 for name in g) for g in set(catalog.genres)}
-        self.item_bytes = _FRAMING + max(
-            len(item_id.encode()) + len(title.encode()) + genre_bytes[genres]
-            for item_id, title, genres in zip(
-                catalog.ids, catalog.titles, catalog.genres, strict=True
-            )
-        )
+        with catalog.lock:
+            self._followed = len(catalog.reworded)
+            self._item_bytes = max(map(self._bytes_of, range(len(catalog.ids))))
+
+    @property
+    def item_bytes(self) -> int:
+        """At least the size of the largest item."""
+        if self._followed < len(self._catalog.reworded):
+            self._follow()
+        return self._item_bytes
 
     def described(self, item: int) -> dict[str, Any]:
         catalog = self._catalog
         return {
             "id": catalog.ids[item],
             "title": catalog.titles[item],
-            "genres": catalog.genres[item],
+            "genres": catalog.attributes.genres_of(item),
         }
 
     def add_items(
@@ -46,6 +49,8 @@ class Replies:
         scores: Sequence[float],
     ) -> None:
         """Both replies keep their items in field 1, and merging a message appends to that."""
+        if self._followed < len(self._catalog.reworded):
+            self._follow()
         known = self._serialised.get
         reply.MergeFromString(b"".join([known(item) or self._serialise(item) for item in items]))
         for scored, score in zip(reply.items[:], scores, strict=True):
@@ -82,8 +87,23 @@ class Replies:
             answer.remainder = total - sum(reason.contribution for reason in because)
 
     def _serialise(self, item: int) -> bytes:
-        listed = pb.RecommendResponse(items=[pb.ScoredItem(**self.described(item))])
-        return self._serialised.setdefault(item, listed.SerializeToString())
+        with self._catalog.lock:
+            listed = pb.RecommendResponse(items=[pb.ScoredItem(**self.described(item))])
+            return self._serialised.setdefault(item, listed.SerializeToString())
+
+    def _follow(self) -> None:
+        """Drop what has changed."""
+        with self._catalog.lock:
+            for item in self._catalog.reworded[self._followed :]:
+                self._serialised.pop(item, None)
+                self._item_bytes = max(self._item_bytes, self._bytes_of(item))
+            self._followed = len(self._catalog.reworded)
+
+    def _bytes_of(self, item: int) -> int:
+        catalog = self._catalog
+        genres = catalog.attributes.genres_of(item)
+        texts = "".join([catalog.ids[item], catalog.titles[item], *genres])
+        return _FRAMING + len(texts.encode()) + 4 * len(genres)
 
 
 def strategy(personal: bool) -> pb.Strategy.ValueType:

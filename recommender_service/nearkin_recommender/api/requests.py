@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from nearkin import limits
 from nearkin.errors import InvalidInput, quoted
 from nearkin.v1 import recommender_pb2 as pb
+from nearkin_recommender.api.items import read_where
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline.query import Query
 
@@ -54,6 +55,7 @@ def read_query(options: pb.RecommendOptions, just_rated: Mapping[int, float]) ->
         options.exclude and _bounded("items to exclude", options.exclude),
         options.genres and _bounded("genres", options.genres),
         options.exclude_genres and _bounded("genres to exclude", options.exclude_genres),
+        where=read_where(options.where) if options.where else (),
     )
 
 

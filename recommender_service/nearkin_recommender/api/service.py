@@ -11,6 +11,7 @@ from nearkin_common.changelog import location
 from nearkin_common.changelog.replica import Replica
 from nearkin_common.registry import ModelFolder, Version
 from nearkin_common.service import Loaded, Service
+from nearkin_recommender.api.items import ItemServicer
 from nearkin_recommender.api.servicer import RecommenderServicer
 from nearkin_recommender.api.writes import WriteServicer
 from nearkin_recommender.live.state import LiveState
@@ -37,4 +38,5 @@ class RecommenderService(Service):
             events.info("opened the rating store", extra={"store": str(log.database)})
             reads = RecommenderServicer(version, model, state)
             writes = WriteServicer(model, version.name, state, replica)
-            return Loaded(self.methods_of(reads, writes), replica, opened.pop_all())
+            items = ItemServicer(state.catalog, version.name, writes.write)
+            return Loaded(self.methods_of(reads, writes, items), replica, opened.pop_all())

@@ -10,6 +10,7 @@ from nearkin.v1 import recommender_pb2 as pb
 from nearkin_common import caller
 from nearkin_common.registry import Version
 from nearkin_recommender.api import requests
+from nearkin_recommender.api.items import read_where
 from nearkin_recommender.api.replies import ROOM, Replies, check_fits, strategy
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.scale import as_written
@@ -32,8 +33,8 @@ class RecommenderServicer:
         self._version, self._version_name = version, version.name
         self._model, self._state = model, state
         self._recommender = Recommender(model, state)
-        self._search = TitleSearch(model.catalog)
-        self._replies = Replies(model.catalog)
+        self._search = TitleSearch(state.catalog)
+        self._replies = Replies(state.catalog)
         self._warm_up()
 
     def recommend(self, request: pb.RecommendRequest) -> pb.RecommendResponse:
@@ -52,7 +53,7 @@ class RecommenderServicer:
         query = requests.read_query(request.options, {})
         item_bytes = self._replies.item_bytes * (1 + MAX_REASONS * query.explain)
         max_users = min(
-            max(1, ROOM // (min(query.n, len(self._model.catalog)) * item_bytes + 64)),
+            max(1, ROOM // (min(query.n, len(self._state.catalog.ids)) * item_bytes + 64)),
             _MAX_EXPLAINED_USERS if query.explain or query.diversity else limits.MAX_BATCH_USERS,
             _MAX_PREDICTED_USERS if query.predict else limits.MAX_BATCH_USERS,
         )
@@ -68,15 +69,19 @@ class RecommenderServicer:
     def list_similar_items(
         self, request: pb.ListSimilarItemsRequest
     ) -> pb.ListSimilarItemsResponse:
-        n = requests.read_n(request)
-        items, scores = self._recommender.similar(self._model.catalog.number(request.item_id), n)
+        query = Query(
+            requests.read_n(request), 0, where=read_where(request.where) if request.where else ()
+        )
+        items, scores = self._recommender.similar(
+            self._state.catalog.number(request.item_id), query
+        )
         reply = pb.ListSimilarItemsResponse(model_version=self._version_name)
         self._replies.add_items(reply, items.tolist(), scores.tolist())
         check_fits(reply)
         return reply
 
     def predict(self, request: pb.PredictRequest) -> pb.PredictResponse:
-        model, catalog = self._model, self._model.catalog
+        model, catalog = self._model, self._state.catalog
         check_rated(model)
         limits.check_range("the number of items", len(request.item_ids), 1, limits.MAX_N)
         items = [catalog.number(item_id) for item_id in request.item_ids]
@@ -114,10 +119,7 @@ class RecommenderServicer:
         for item, value, time in zip(
             *(each[page].tolist() for each in (items, values, times)), strict=True
         ):
-            fields = (
-                self._replies.described(item) if item < known else {"id": self._state.item_id(item)}
-            )
-            rated = reply.ratings.add(**fields, rating=as_written(value))
+            rated = reply.ratings.add(**self._replies.described(item), rating=as_written(value))
             if time != NO_TIME:
                 rated.time.seconds = time
         return reply
@@ -141,7 +143,7 @@ class RecommenderServicer:
         catalog = self._model.catalog
         reply = pb.SearchItemsResponse(model_version=self._version_name)
         for item, match in self._search.find(request.query, requests.read_n(request)):
-            count = catalog.counts.item(item)
+            count = catalog.counts.item(item) if item < len(catalog) else 0
             reply.items.add(**self._replies.described(item), rating_count=count, match=match)
         check_fits(reply)
         return reply
@@ -149,15 +151,17 @@ class RecommenderServicer:
     def describe_recommender(
         self, request: pb.DescribeRecommenderRequest
     ) -> pb.DescribeRecommenderResponse:
-        model, scale = self._model, self._model.scale
+        model, scale, attributes = self._model, self._model.scale, self._state.catalog.attributes
         reply = pb.DescribeRecommenderResponse(
             model=self._version.info(),
             user_count=model.user_count,
-            item_count=len(model.catalog),
+            item_count=len(self._state.catalog),
             rating_count=model.rating_count,
             feedback=pb.Feedback.Value(f"FEEDBACK_{scale.feedback.upper()}"),
-            genres=model.catalog.genre_names[:_MAX_GENRES],
+            genres=attributes.genres.most_frequent()[:_MAX_GENRES] if attributes.genres else (),
         )
+        for column in attributes.values():
+            reply.attributes.add(name=column.name, type=f"ATTRIBUTE_TYPE_{column.kind.upper()}")
         if scale.is_rated:
             reply.min_rating, reply.max_rating = scale.low, scale.high
             reply.liked_rating = scale.liked

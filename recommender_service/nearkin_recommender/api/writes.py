@@ -36,14 +36,14 @@ class WriteServicer:
             when = self._now(user_id, item_id)
         elif (when := read_time(request, "time")) > time.time() + _MAX_AHEAD:
             raise InvalidInput("a rating's time may lie at most a day ahead", reason="OUT_OF_RANGE")
-        revision, _ = self._write(request, [Change(RATE, user_id, item_id, value, when)])
-        known = item_id in self._model.catalog.ids.numbers
+        revision, _ = self.write(request, [Change(RATE, user_id, item_id, value, when)])
+        known = self._state.catalog.find(item_id) is not None
         return pb.RateResponse(item_known=known, revision=revision, model_version=self._version)
 
     def unrate(self, request: pb.UnrateRequest) -> pb.UnrateResponse:
         user_id, item_id = _id("user", request.user_id), _id("item", request.item_id)
         change = Change(UNRATE, user_id, item_id, time=self._now(user_id, item_id))
-        revision, _ = self._write(request, [change])
+        revision, _ = self.write(request, [change])
         return pb.UnrateResponse(revision=revision, model_version=self._version)
 
     def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
@@ -51,7 +51,7 @@ class WriteServicer:
         self._replica.refresh()  # to find what other servers took just now
         count = len(self._state.ratings(user_id).items)
         found = len(self._state.events(user_id).items) > 0
-        revision, retry = self._write(request, [Change(ERASE, user_id, time=self._now(user_id))])
+        revision, retry = self.write(request, [Change(ERASE, user_id, time=self._now(user_id))])
         return pb.ForgetResponse(
             found=found or retry, rating_count=count, revision=revision, model_version=self._version
         )
@@ -64,14 +64,14 @@ class WriteServicer:
             Change(HIDE, "", _id("item", item_id), float(request.hidden), int(time.time()))
             for item_id in dict.fromkeys(request.item_ids)
         ]
-        revision, _ = self._write(request, changes)
+        revision, _ = self.write(request, changes)
         return pb.SetHiddenResponse(revision=revision, model_version=self._version)
 
     def _now(self, user_id: str, item_id: str | None = None) -> int:
         """The time of a change that must act on all that is known, whatever the clocks said."""
         return max(int(time.time()), self._state.last_time(user_id, item_id))
 
-    def _write(self, request: Any, changes: list[Change]) -> tuple[int, bool]:
+    def write(self, request: Any, changes: list[Change]) -> tuple[int, bool]:
         limits.check_range(
             "the request id's length", len(request.request_id), 0, _MAX_REQUEST_ID_LENGTH
         )

@@ -1,6 +1,6 @@
 """Reads the change log for training, which merges it with the files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -9,12 +9,13 @@ import numpy as np
 from nearkin.errors import InvalidInput
 from nearkin.progress import note
 from nearkin_common.arrays import Longs
-from nearkin_common.changelog.change import ERASE, keyed_hash
+from nearkin_common.changelog.change import ERASE, Change, keyed_hash
 from nearkin_recommender.data.dataset import Dataset
 from nearkin_recommender.data.events import CLEAR, SET
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import RECORD, Interactions
 from nearkin_recommender.live.changes import EVENT_KINDS, HIDE, Included
+from nearkin_recommender.live.items import ITEM_KINDS
 
 if TYPE_CHECKING:
     from nearkin_common.changelog.log import ChangeLog
@@ -36,23 +37,26 @@ class LiveChanges(NamedTuple):
     rows: Interactions
     forgotten: ForgottenUsers | None
     included: Included
+    items: Sequence[Change]
 
     @classmethod
     def read(cls, log: "ChangeLog", with_ratings: bool) -> Self:
-        """Forgotten users and hidden items count even without the ratings."""
+        """Forgotten users and changes to items count even without the ratings."""
         user_ids: dict[str, int] = {}
         item_ids: dict[str, int] = {}
         forgotten: dict[str, int] = {}
         hiding: dict[str, bool] = {}
+        items: list[Change] = []
         pages, revision = [np.empty(0, RECORD)], 0
         for _, revision, changes in log.since(0):  # noqa: B007
             rows = []
+            items += [change for change in changes if change.kind in ITEM_KINDS]
             for kind, subject, item_id, value, time, *_ in changes:
                 if kind == ERASE:
                     forgotten[subject] = max(time, forgotten.get(subject, time))
                 elif kind == HIDE:
                     hiding[item_id] = bool(value)
-                elif with_ratings:
+                elif with_ratings and kind not in ITEM_KINDS:
                     user = user_ids.setdefault(subject, len(user_ids))
                     item = item_ids.setdefault(item_id, len(item_ids))
                     rows.append((user, item, value or 0, time, EVENT_KINDS[kind], 0))
@@ -63,6 +67,7 @@ class LiveChanges(NamedTuple):
             Included(
                 log.owner.store_id, revision, with_ratings, frozenset(filter(hiding.get, hiding))
             ),
+            items,
         )
 
     def describe(self) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from nearkin_common.arrays import Flags
 from nearkin_common.changelog.change import ERASE, Change, keyed_hash
 from nearkin_recommender.data.events import SET, Events
 from nearkin_recommender.data.histories import NO_TIME, Histories
-from nearkin_recommender.live.changes import EVENT_KINDS, HIDE, Included
+from nearkin_recommender.live.catalog import LiveCatalog
+from nearkin_recommender.live.changes import EVENT_KINDS, Included
 from nearkin_recommender.model import Model
 
 _EVENT = np.dtype(
@@ -33,25 +33,18 @@ class LiveState:
         self._events: dict[str, bytes] = {}  # by user id, as _EVENT records in the log's order
         self._ids_by_hash: dict[str, str] = {}  # of those users
         self._forgotten: set[str] = set()  # hashes of users whose stored events no longer count
-        self._other_item_ids: list[str] = []  # numbered after the catalog's
-        self._other_items: dict[str, int] = {}
-        for item_id in model.users.other_item_ids:
-            self._item(item_id)
-        self._hidden = set(self._included.hidden)
-        self.shown = self._shown()
+        self.catalog = LiveCatalog(model.catalog, self._included, model.users.other_item_ids)
 
     def apply(self, changes: Sequence[Change]) -> None:
         added: defaultdict[str, list[bytes]] = defaultdict(list)
-        hiding: dict[str, bool] = {}
+        self.catalog.apply(changes)
         for kind, subject, item_id, value, time, _, revision in changes:
             if kind in EVENT_KINDS:
                 if subject not in added and subject not in self._events:
                     self._ids_by_hash[keyed_hash(self._key, subject)] = subject
                 added[subject].append(
-                    _pack(self._item(item_id), value or 0, time, EVENT_KINDS[kind], 0)
+                    _pack(self.catalog.numbered(item_id), value or 0, time, EVENT_KINDS[kind], 0)
                 )
-            elif kind == HIDE:
-                hiding[item_id] = bool(value)
             elif kind == ERASE:
                 if revision > self._included.revision:
                     self._forgotten.add(subject)
@@ -60,9 +53,6 @@ class LiveState:
                 self._events.pop(user_id, None)
         for user_id, records in added.items():
             self._events[user_id] = b"".join([self._events.get(user_id, b""), *records])
-        if hiding:
-            self._hidden = self._hidden.difference(hiding).union(filter(hiding.get, hiding))
-            self.shown = self._shown()
 
     def unchanged(self, user_id: str) -> int | None:
         """The user's number in the model, if the model has all there is to know of them."""
@@ -89,7 +79,7 @@ class LiveState:
     def history(self, user_id: str, just_rated: Mapping[int, float], at: int) -> Histories:
         """The ratings that answers rest on."""
         ratings, size = self.ratings(user_id, just_rated, at), len(self._model.catalog)
-        return ratings.where(ratings.items < size) if self._other_item_ids else ratings
+        return ratings.where(ratings.items < size) if len(self.catalog.ids) > size else ratings
 
     def trained(self, user_id: str) -> Histories:
         """The ratings that training had, unless the user has been forgotten."""
@@ -99,13 +89,8 @@ class LiveState:
         """That of the user's latest event, or of the latest with this item."""
         _, items, _, times, *_ = self.events(user_id)
         if item_id is not None:
-            numbers = self._model.catalog.ids.numbers
-            times = times[items == numbers.get(item_id, self._other_items.get(item_id, -1))]
+            times = times[items == self.catalog.ids.numbers.get(item_id, -1)]
         return int(times.max(initial=NO_TIME))
-
-    def item_id(self, item: int) -> str:
-        ids = self._model.catalog.ids
-        return ids[item] if item < len(ids) else self._other_item_ids[item - len(ids)]
 
     def users_from(self, start: int) -> Iterator[tuple[int, str]]:
         """The places and ids of the users with ratings: the model's, then those who came later."""
@@ -117,10 +102,6 @@ class LiveState:
         for place in range(max(start, len(ids)), len(ids) + len(newcomers)):
             if self._has_ratings(newcomers[place - len(ids)]):
                 yield place, newcomers[place - len(ids)]
-
-    def _shown(self) -> Flags | None:
-        """For each item of the catalog, whether it is not hidden; None where no item is."""
-        return ~self._model.catalog.ids.mask(self._hidden) if self._hidden else None
 
     def _has_ratings(self, user_id: str) -> bool:
         user = self.unchanged(user_id)
@@ -136,14 +117,6 @@ class LiveState:
         if self._forgotten and keyed_hash(self._key, user_id) in self._forgotten:
             return None
         return self._stored.ids.numbers.get(user_id)
-
-    def _item(self, item_id: str) -> int:
-        catalog = self._model.catalog
-        item = catalog.ids.numbers.get(item_id, self._other_items.get(item_id))
-        if item is None:
-            self._other_item_ids.append(item_id)
-            item = self._other_items[item_id] = len(catalog) + len(self._other_items)
-        return item
 
 
 def _extended(events: Events, records: bytes) -> Events:

@@ -3,9 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from nearkin.recommender.attributes import Value
 from nearkin_common.arrays import Flags
-from nearkin_recommender.data.catalog import Catalog
 from nearkin_recommender.data.histories import Histories
+
+
+class Condition(NamedTuple):
+    attribute: str
+    operator: str  # as the protos name it
+    values: Sequence[Value]
 
 
 class Query(NamedTuple):
@@ -22,18 +28,7 @@ class Query(NamedTuple):
     exclude: Sequence[str] = ()
     genres: Sequence[str] = ()
     exclude_genres: Sequence[str] = ()
-
-    def filtered(self, catalog: Catalog, shown: Flags) -> Flags:
-        """Those of the `shown` items that pass the filters; `shown` itself if there are none."""
-        if self.only is not None:
-            shown = shown & catalog.ids.mask(self.only)
-        if self.exclude:
-            shown = shown & ~catalog.ids.mask(self.exclude)
-        if self.genres:
-            shown = shown & catalog.in_genres(self.genres)
-        if self.exclude_genres:
-            shown = shown & ~catalog.in_genres(self.exclude_genres)
-        return shown
+    where: Sequence[Condition] = ()
 
 
 class Context(NamedTuple):

@@ -14,6 +14,7 @@ from nearkin_recommender.pipeline import precomputed
 from nearkin_recommender.pipeline.diversify import candidate_count, diversify
 from nearkin_recommender.pipeline.explain import explain
 from nearkin_recommender.pipeline.fallback import fall_back
+from nearkin_recommender.pipeline.filters import allowed_items
 from nearkin_recommender.pipeline.predict import add_ratings
 from nearkin_recommender.pipeline.query import Context, Picks, Query
 
@@ -36,7 +37,8 @@ class Recommender:
 
     def recommend(self, user_ids: Sequence[str], query: Query) -> Iterator[Picks]:
         """A list for each user. They are made a few at a time, as the caller takes them."""
-        allowed = query.filtered(self.model.catalog, self._shown())
+        passed = allowed_items(query, self.state.catalog)
+        allowed = self._everything if passed is None else passed[: len(self._everything)]
         plain = precomputed.is_plain(query)
         waiting: list[Picks | Context] = []
         ratings = 0
@@ -58,10 +60,11 @@ class Recommender:
         allowed = self._everything if allowed is None else allowed
         return Context(query, allowed, history, partial(self.state.trained, user_id))
 
-    def similar(self, item: int, n: int) -> tuple[Ints, Floats]:
+    def similar(self, item: int, query: Query) -> tuple[Ints, Floats]:
         neighbors, similarities = self.model.similar.row(item)
-        kept = self._shown()[neighbors]
-        return neighbors[kept][:n], similarities[kept][:n]
+        allowed = allowed_items(query, self.state.catalog)
+        kept = slice(None) if allowed is None else allowed[neighbors]
+        return neighbors[kept][: query.n], similarities[kept][: query.n]
 
     def _look_up(self, user_id: str, query: Query, allowed: Flags) -> Picks | None:
         user, model = self.state.unchanged(user_id), self.model
@@ -89,7 +92,3 @@ class Recommender:
             for stage in STAGES:
                 picks = stage(self.model, entry, picks)
             yield picks
-
-    def _shown(self) -> Flags:
-        shown = self.state.shown
-        return self._everything if shown is None else shown

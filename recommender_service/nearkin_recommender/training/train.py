@@ -12,6 +12,7 @@ from nearkin_common.registry.gate import release
 from nearkin_recommender.data.dataset import Dataset
 from nearkin_recommender.data.readers.survey import read_dataset
 from nearkin_recommender.live.changes import Included
+from nearkin_recommender.live.items import with_item_changes
 from nearkin_recommender.live.merging import LiveChanges, check_scale
 from nearkin_recommender.model import Model
 from nearkin_recommender.release import trainer
@@ -25,11 +26,11 @@ def train(data: Data, out: Path, options: RecommenderOptions) -> Version:
     recipe = trainer.recipe(data, options)
     is_new = not folder.exists()
     live = _live_changes(folder, options)
-    rows, forgotten, included = live or (None, None, Included())
+    rows, forgotten, included, items = live or (None, None, Included(), ())
 
     def fitted(dataset: Dataset) -> Model:
         check_scale(dataset)
-        return fit(dataset, options, included)
+        return fit(with_item_changes(dataset, items), options, included)
 
     if options.scheduler is None:
         model = fitted(read_dataset(data, options, rows, forgotten))

@@ -1,22 +1,33 @@
-"""Items' titles and genres, from an items file or from further columns of the ratings."""
+"""Items' titles and attributes, from an items file or from further columns of the events."""
 
+import json
 import re
-from collections.abc import Collection
+import zipfile
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, repeat
+from datetime import UTC, datetime
+from functools import partial
+from itertools import compress
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from nearkin.errors import InvalidInput, listed
+from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.recommender.attributes import BOOLEANS, GENRES, Value, attribute_key, kind_of
 from nearkin.recommender.options import FitOptions
+from nearkin_common.arrays import Doubles, Flags, Ints, Longs
 from nearkin_common.tables import ReadOptions, Table, read_table
 from nearkin_common.tables.files import File
-from nearkin_recommender.data.catalog import Item
+from nearkin_common.tables.missing import is_missing
+from nearkin_recommender.data.attributes import MAX_ATTRIBUTES
+from nearkin_recommender.data.catalog import LISTED, TITLE, Item
 from nearkin_recommender.data.readers import names
 from nearkin_recommender.data.readers.roles import Roles
 from nearkin_recommender.data.readers.rows import ids_of
 
 Items = dict[str, Item]
+Columns = dict[str, Sequence[Value | None]]  # by name, with a value for each item
 
 # MovieLens 100K's u.item ends in a column of 0 or 1 for each of these.
 _FLAGS: tuple[str, ...] = ("Action", "Adventure", "Animation", "Children's", "Comedy", "Crime")
@@ -25,36 +36,56 @@ _FLAGS += ("Romance", "Sci-Fi", "Thriller", "War", "Western")
 _FLAGGED_WIDTH = 24
 _NO_GENRES = "(no genres listed)"
 
+_GENRE_KEYS = (GENRES, "categories")
+_LISTS = (*_GENRE_KEYS, "tags", "labels", "keywords", "collections")  # commas part their entries
+_CODES = ("id", "sku", "code", "barcode", "ean", "upc", "gtin", "isbn", "zip")  # not quantities
+_LEADING_ZERO = re.compile(r"0\d+")
 
-def _read_items(file: File, item_name: str, options: FitOptions) -> tuple[Items, list[str]]:
-    """The items of a file whose ids are in the column `item_name`, a usual one, or the first."""
-    usual = [*names.TITLE, "name"]
-    table = read_table(
-        file, ReadOptions(encoding=options.encoding), expected_names=[item_name, *usual]
-    )
-    title = table.position(options.title_column) if options.title_column else table.find(usual)
-    item = table.find([item_name, *names.ITEM_ID, "id"]) or 0
-    genres = table.find(names.GENRES)
-    if title is None and item == 0 and len(table.names) > 1 and genres != 1:
-        title = None if table.has_header and len(table.names) > 3 else 1
-    if not table.has_header and len(table.names) == 3 and title == 1 and not table.is_numeric(2):
-        genres = 2
-    if title is None and genres is None:
+# The only columns of events that describe the item, as in `Vendor` and `Lineitem price`.
+_OF_THE_ITEM = re.compile(
+    r"(?:lineitem|item|product|unit)?(price|brand|vendor|manufacturer|author|colou?r|size|material"
+    r"|department|subcategory|categorycode|categoryid)|(?:lineitem|item|product)(type|tags|category)"
+)
+_PRICE = "price"
+
+
+def matching_items(
+    file: File, item_name: str, item_ids: Collection[str], options: FitOptions
+) -> tuple[Items, list[str]]:
+    """The catalog in `file`, if its ids are those of the ratings."""
+    table = _table(file, item_name, ReadOptions(encoding=options.encoding))
+    ids, columns = _described(table, item_name, options.title_column, {})
+    blank = Item(status=LISTED, time=_written(file), stated=frozenset(map(attribute_key, columns)))
+    catalog = _items(ids, columns, [blank] * len(ids))
+    known = sum(item_id in catalog for item_id in item_ids)
+    if known < (1 if options.items else len(item_ids) / 2):
         raise InvalidInput(
-            f"{table.source}: cannot tell which column holds the titles, among "
-            f"{listed(table.names)}; give --title-column",
-            reason="AMBIGUOUS_FILE",
+            f"{file.name} lists {known:,} of the {len(item_ids):,} rated items: its ids are "
+            f"like {listed(list(catalog), 3)}, and theirs like {listed(list(item_ids), 3)}"
         )
-    catalog = _items(table, item, title, genres, listed=True)
-    if spare := len(table) - len(catalog):
-        table.notes.append(f"{table.source}: rows skipped for an empty or repeated id: {spare:,}")
-    return catalog, table.notes
+    if empty := [name for name, values in columns.items() if all(v is None for v in values)]:
+        table.notes.append(f"{table.source}: columns left out as empty: {listed(empty)}")
+    share = f"{file.name}: describes {known:,} of {len(item_ids):,} rated items"
+    return catalog, [*table.notes, share]
+
+
+def items_to_put(
+    file: Path, kinds: Mapping[str, str], options: ReadOptions, title_column: str | None
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """The rows of `file` as `put_items` takes them, and notes. `kinds` are the catalog's types."""
+    table = _table(file, "id", options)
+    if not table.has_header and len(table.names) > 1 and table.is_numeric(1):
+        raise InvalidInput(f"{table.source} needs a header that names its columns")
+    kinds = {attribute_key(name): kind for name, kind in kinds.items()}
+    ids, columns = _described(table, None, title_column, kinds)
+    rows = zip(ids, *columns.values(), strict=True)
+    return [dict(zip(["id", *columns], row, strict=True)) for row in rows], table.notes
 
 
 def with_titles(table: Table, roles: Roles, title_column: str | None) -> Roles:
     """`roles` and the titles and genres that the ratings hold. A bare `name` may be a user's."""
-    title = table.position(title_column) if title_column else table.find(names.TITLE)
-    # A column that differs between the rows of one item is about something else, such as a review.
+    usual = [*names.TITLE, "productdescription", "itemdescription", "description"]
+    title = table.position(title_column) if title_column else table.find(usual)
     title, genres = (
         i if title_column or _follows(table, i, roles.item) else None
         for i in (title, table.find(names.GENRES))
@@ -63,57 +94,194 @@ def with_titles(table: Table, roles: Roles, title_column: str | None) -> Roles:
 
 
 def items_within(table: Table, roles: Roles) -> Items:
-    if roles.title is None and roles.genres is None:
+    """What the latest rows say of each item. Rows with no user, such as write-offs, come last."""
+    chosen = {TITLE: roles.title, table.names[roles.genres or 0]: roles.genres}
+    taken = roles.user, roles.item, roles.value, roles.time, roles.event, roles.order, roles.genres
+    for i, name in enumerate(table.names):
+        if i not in taken and (found := _OF_THE_ITEM.fullmatch(re.sub(r"[\W_]", "", name.lower()))):
+            short = found[1] or found[2]
+            if table.is_numeric(i) if short == _PRICE else _follows(table, i, roles.item):
+                chosen.setdefault(short, i)
+    if all(i is None for i in chosen.values()):
         return {}
-    return _items(table, roles.item, roles.title, roles.genres, listed=False)
+    items, ids = ids_of(table, roles.item)
+    times = 0.0 if roles.time is None else np.nan_to_num(table.times(roles.time))
+    when = np.where(_filled(table, roles.user), times, -np.inf)
+    order = np.argsort(-when, kind="stable")  # and among equals, the first row
+
+    def latest(filled: Flags) -> Longs:
+        return _first_rows(items, len(ids), order[filled[order]])
+
+    columns: Columns = {}
+    for name, column in chosen.items():
+        if column is not None:
+            # A gift or a refund does not tell the price.
+            filled = _prices(table, column) > 0 if name == _PRICE else _filled(table, column)
+            kind = "text" if name == TITLE else None
+            if filled.any():
+                columns[name] = _values(table, column, latest(filled), kind, name)
+    last = when[latest(items >= 0)].tolist()
+    return _items(ids, columns, [Item(time=time) for time in last])
 
 
-def matching_items(
-    file: File, item_name: str, item_ids: Collection[str], options: FitOptions
-) -> tuple[Items, list[str]]:
-    """The catalog in `file`, if its ids are those of the ratings."""
-    catalog, notes = _read_items(file, item_name, options)
-    known = sum(item_id in catalog for item_id in item_ids)
-    if known < (1 if options.items else len(item_ids) / 2):
-        raise InvalidInput(
-            f"{file.name} lists {known:,} of the {len(item_ids):,} rated items: its ids are "
-            f"like {listed(list(catalog), 3)}, and theirs like {listed(list(item_ids), 3)}"
+def merge(items: Items, more: Items) -> None:
+    """Add `more` to `items`. An items file stands over events, and later events over earlier."""
+    for item_id, item in more.items():
+        if old := items.get(item_id):
+            is_later = (item.status, item.time) > (old.status, old.time)
+            item = old.updated(item) if is_later else item.updated(old)
+        items[item_id] = item
+
+
+def describe_attributes(items: Items) -> list[str]:
+    """A note on the attributes, unless there are only genres."""
+    kinds = {name: value for item in items.values() for name, value in item.attributes.items()}
+    if all(attribute_key(name) in _GENRE_KEYS for name in kinds):
+        return []
+    named = (f"{name} ({kind_of(value)})" for name, value in kinds.items())
+    return [f"the items' attributes: {', '.join(named)}"]
+
+
+def _table(file: File, item_name: str, options: ReadOptions) -> Table:
+    expected = [item_name, *names.ITEM, "id", "name"]
+    return read_table(file, options, expected_names=expected)
+
+
+def _described(
+    table: Table, item_name: str | None, title_column: str | None, kinds: Mapping[str, str]
+) -> tuple[list[str], Columns]:
+    """An items file's ids, from the column `item_name`, a usual one or the first; and its rest."""
+    item = table.find([item_name or "id", *names.ITEM_ID, "id"]) or 0
+    usual = [*names.TITLE, "name", *["description"] * ("description" not in kinds)]
+    title = table.position(title_column) if title_column else table.find(usual)
+    genres, width = table.find(names.GENRES), len(table.names)
+    may_guess = not table.has_header or (item_name is not None and width <= 3)
+    if title is None and item == 0 and width > 1 and genres != 1 and may_guess:
+        is_other = _OF_THE_ITEM.fullmatch(attribute_key(table.names[1])) or table.is_numeric(1)
+        title = None if is_other and table.has_header else 1
+    if not table.has_header and width == 3 and title == 1 and not table.is_numeric(2):
+        genres = 2
+
+    codes, ids = ids_of(table, item)
+    rows = _first_rows(codes, len(ids), np.arange(len(table)))
+    if spare := len(table) - len(ids):
+        table.notes.append(f"{table.source}: rows skipped for an empty or repeated id: {spare:,}")
+    columns: Columns = {} if title is None else {TITLE: _values(table, title, rows, "text", TITLE)}
+    if title is None and item_name is not None:
+        table.notes.append(
+            f"{table.source}: no column holds titles; if one does, give --title-column"
         )
-    return catalog, [*notes, f"{file.name}: describes {known:,} of {len(item_ids):,} rated items"]
+    if not table.has_header and width == _FLAGGED_WIDTH:
+        width -= len(_FLAGS)
+        flags = np.transpose([table.numbers(i)[rows] == 1 for i in range(-len(_FLAGS), 0)])
+        columns[GENRES] = [tuple(compress(_FLAGS, row)) or None for row in flags]
+    keys = {"id", TITLE}
+    for i in range(width):
+        name = GENRES if i == genres and not table.has_header else table.names[i]
+        if i in (item, title):
+            continue
+        if len(keys) - 2 == MAX_ATTRIBUTES:
+            table.notes.append(
+                f"{table.source}: columns from {quoted(name)} on are too many to read"
+            )
+            break
+        if attribute_key(name) in keys:
+            name = f"{name}_{i + 1}"
+        keys.add(attribute_key(name))
+        columns[name] = _values(table, i, rows, kinds.get(attribute_key(name)), name)
+    return ids, columns
+
+
+def _values(table: Table, i: int, rows: Longs, kind: str | None, name: str) -> list[Value | None]:
+    """The column's value in each of `rows`, or None for the row -1. By default, of any `kind`."""
+    values: list[Any]
+    if (lists := table.lists(i)) is not None:
+        values = [tuple(str(x) for x in cell or () if x is not None) or None for cell in lists]
+        return [values[row] if row >= 0 else None for row in rows.tolist()]
+    codes, texts = table.codes(i, quietly=True)
+    try:
+        found = kind or _kind(table, i, [text for text in texts if not is_missing(text)], name)
+        if found in ("number", "time"):
+            numbers = table.numbers(i) if found == "number" else table.times(i)
+            convert: Any = float if found == "number" else partial(datetime.fromtimestamp, tz=UTC)
+            values = np.append(numbers, np.nan)[rows].tolist()
+            return [convert(number) if number == number else None for number in values]
+    except InvalidInput as error:
+        if kind:
+            raise
+        found = "text"
+        table.notes.append(f"{error}; so the column is read as text")
+    if found == "boolean":
+        flags = BOOLEANS | {"1": True, "0": False}
+        values = [None if is_missing(text) else flags.get(text.lower(), text) for text in texts]
+    elif name == TITLE:
+        values = texts
+    else:
+        is_list = attribute_key(name) in _LISTS
+        values = [_split(t) or None if is_list or "|" in t or t[:2] == '["' else t for t in texts]
+    return [values[code] if code >= 0 else None for code in np.append(codes, -1)[rows].tolist()]
+
+
+def _kind(table: Table, i: int, texts: Sequence[str], name: str) -> str:
+    if not texts or attribute_key(name) in _LISTS or names.ends_in(name, _CODES):
+        return "text"
+    if all(text.lower() in BOOLEANS for text in texts):
+        return "boolean"
+    if table.is_numeric(i):
+        return "text" if any(map(_LEADING_ZERO.fullmatch, texts)) else "number"
+    return "time" if table.dates(i) else "text"
+
+
+def _filled(table: Table, i: int) -> Flags:
+    if (lists := table.lists(i)) is not None:
+        return np.array([*map(bool, lists)])
+    return table.codes(i, quietly=True)[0] >= 0
+
+
+def _prices(table: Table, i: int) -> Doubles:
+    """A column that training does not need is no cause to refuse the file."""
+    try:
+        return table.numbers(i)
+    except InvalidInput as error:
+        table.notes.append(f"{error}; so no prices are read")
+        return np.zeros(len(table))
+
+
+def _first_rows(codes: Ints, count: int, rows: Longs) -> Longs:
+    """For each of `count` codes, the first of `rows` that has it, or -1."""
+    first = np.full(count + 1, len(rows))
+    np.minimum.at(first, codes[rows], np.arange(len(rows)))
+    return np.append(rows, -1).take(first[:-1])
+
+
+def _items(ids: Sequence[str], columns: Columns, blanks: Iterable[Item]) -> Items:
+    items = {}
+    for item_id, blank, *values in zip(ids, blanks, *columns.values(), strict=True):
+        fields = {name: v for name, v in zip(columns, values, strict=True) if v is not None}
+        items[item_id] = Item(fields.pop(TITLE, ""), fields, *blank[2:])
+    return items
 
 
 def _follows(table: Table, i: int | None, item: int) -> bool:
-    if i is None:
-        return False
-    (items, ids), (codes, _) = table.codes(item), table.codes(i)
+    """A column that differs within one item is about something else, such as a review."""
+    if i is None or table.lists(i) is not None:
+        return i is not None
+    (items, ids), (codes, _) = table.codes(item), table.codes(i, quietly=True)
     last = np.empty(len(ids) + 1, np.int32)
     last[items] = codes
     return bool(np.mean(last[items] == codes) > 0.9)
 
 
-def _items(
-    table: Table, item: int, title: int | None, genres: int | None, *, listed: bool
-) -> Items:
-    """Each id with what its first row says."""
-    codes, ids = ids_of(table, item)
-    first = np.full(len(ids) + 1, len(table))
-    np.minimum.at(first, codes, np.arange(len(table)))
-    rows = first[:-1]
-
-    def texts(i: int | None) -> list[str]:
-        if i is None:
-            return [""] * len(rows)
-        codes, texts = table.codes(i)
-        return [texts[code] if code >= 0 else "" for code in codes[rows].tolist()]
-
-    if not table.has_header and len(table.names) == _FLAGGED_WIDTH:
-        flags = np.transpose([table.numbers(i)[rows] == 1 for i in range(-len(_FLAGS), 0)])
-        lists = [tuple(compress(_FLAGS, row)) for row in flags]
-    else:
-        lists = [_split(text) for text in texts(genres)]
-    return dict(zip(ids, map(Item, texts(title), lists, repeat(listed)), strict=True))
+def _written(file: File) -> float:
+    path = file.root.filename if isinstance(file, zipfile.Path) else file
+    return Path(path).stat().st_mtime if path else -np.inf
 
 
-def _split(genres: str) -> tuple[str, ...]:
-    parts = genres.split("|") if "|" in genres else re.split("[,;]", genres)
+def _split(text: str) -> tuple[str, ...]:
+    parts = text.split("|") if "|" in text else re.split("[,;]", text)
+    if text.startswith('["'):
+        try:
+            parts = [*map(str, json.loads(text))]
+        except (ValueError, RecursionError):
+            parts = [text]
     return tuple(name for name in map(str.strip, parts) if name and name != _NO_GENRES)

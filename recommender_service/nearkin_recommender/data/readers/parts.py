@@ -14,7 +14,7 @@ from nearkin_common.tables.files import File
 from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers import names
 from nearkin_recommender.data.readers.feedback import Spread
-from nearkin_recommender.data.readers.items import Items, items_within, with_titles
+from nearkin_recommender.data.readers.items import Items, items_within, merge, with_titles
 from nearkin_recommender.data.readers.roles import Roles, check_folder_names, decide_roles
 from nearkin_recommender.data.readers.rows import Gaps, apply_roles
 
@@ -58,8 +58,7 @@ class Survey:
         self.types += later.types
         self.roles_by_type = later.roles_by_type | self.roles_by_type
         self.item_ids |= later.item_ids
-        for item_id, item in later.items.items():
-            self.items.setdefault(item_id, item)
+        merge(self.items, later.items)
 
 
 def read_part(

@@ -18,7 +18,7 @@ from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Forgotten, Interactions, Outline, grouped
 from nearkin_recommender.data.readers import types
 from nearkin_recommender.data.readers.feedback import decide_feedback, feedback_of_types
-from nearkin_recommender.data.readers.items import Items, matching_items
+from nearkin_recommender.data.readers.items import Items, describe_attributes, matching_items, merge
 from nearkin_recommender.data.readers.parts import Part, Survey, read_part
 from nearkin_recommender.data.readers.roles import Roles
 from nearkin_recommender.data.readers.sources import PACKAGED, Source, opened
@@ -169,12 +169,13 @@ def _all_parts(source: Source, read: Reader) -> Survey:
 
 
 def _items(whole: Survey, beside: File | None, options: FitOptions) -> tuple[Items, list[str]]:
-    item_name = whole.roles.names[whole.roles.item]
-    if options.items:
-        return matching_items(Path(options.items), item_name, whole.item_ids, options)
-    if beside and not any(item.title for item in whole.items.values()):
+    item_name, items, notes = whole.roles.names[whole.roles.item], whole.items, list[str]()
+    if file := Path(options.items) if options.items else beside:
         try:
-            return matching_items(beside, item_name, whole.item_ids, options)
+            filed, notes = matching_items(file, item_name, whole.item_ids, options)
+            merge(items, filed)
         except InvalidInput as error:
-            return whole.items, [f"no titles are taken from the file beside the ratings: {error}"]
-    return whole.items, []
+            if options.items:
+                raise
+            notes = [f"nothing is taken from the file beside the ratings: {error}"]
+    return items, [*notes, *describe_attributes(items)]
