@@ -2,7 +2,12 @@
 
 ARG BASE=python:3.11-slim
 
-FROM ${BASE} AS build
+# LightGBM, which trains the classifier's guide, needs OpenMP.
+FROM ${BASE} AS base
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
+FROM base AS build
 RUN python3 -m venv /opt/nearkin
 ENV PATH=/opt/nearkin/bin:$PATH
 WORKDIR /source
@@ -14,7 +19,7 @@ RUN NUMBA_CACHE_DIR=/opt/nearkin/kernels nearkin demo
 RUN install deploy/image/nearkin-entry deploy/image/nearkin-health /opt/nearkin/bin \
     && chmod -R a+rX /opt/nearkin/kernels
 
-FROM ${BASE}
+FROM base
 RUN useradd --uid 10001 --user-group --home-dir /tmp nearkin \
     && install -d -o nearkin -g nearkin /var/lib/nearkin
 COPY --from=build /opt/nearkin /opt/nearkin

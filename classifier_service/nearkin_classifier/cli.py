@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,6 +16,7 @@ from nearkin_common.serving import supervisor
 from nearkin_common.serving.options import ServerOptions, option
 
 if TYPE_CHECKING:
+    from nearkin_classifier.evaluation.forecasts import TwoClasses
     from nearkin_classifier.evaluation.metrics import Evaluation
 
 Data = Annotated[str, typer.Argument(help="A labelled table's file, or 'iris'.", metavar="DATA")]
@@ -55,6 +56,10 @@ def train(
             f"Held-out accuracy: {figures['accuracy']:.1%}, against {figures['baseline']:.1%} "
             "for always answering the most frequent class"
         )
+    if "random_accuracy" in figures:
+        say(f"That is on the latest rows. A random split gives {figures['random_accuracy']:.1%}.")
+    if "later_accuracy" in figures:
+        say(f"On the latest rows, after training on earlier ones: {figures['later_accuracy']:.1%}")
     remark(f"Serve it with: nearkin serve classifier {shlex.quote(str(out))}")
 
 
@@ -69,13 +74,17 @@ def evaluate(
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the splits.")] = 0,
+    split: Annotated[
+        Literal["auto", "random", "time"],
+        typer.Option(help="How to hold rows out. auto is both, where a date is a feature."),
+    ] = "auto",
     report: Annotated[
         Path | None, typer.Option(help="Also write a page with charts.", metavar="FILE.html")
     ] = None,
     options: FitOptions,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure accuracy on held-out rows, over random splits that each train on 66%."""
+    """Measure accuracy on held-out rows, over splits that each train on 66%."""
     from nearkin_classifier.data.dataset import load
     from nearkin_classifier.evaluation import holdout
 
@@ -85,7 +94,7 @@ def evaluate(
 
         check_report_path(report)
     dataset = load(data, options)
-    result = holdout.evaluate(dataset, splits, seed)
+    result = holdout.evaluate(dataset, splits, seed, way=split)
     if as_json:
         print_json(result.as_json())
     else:
@@ -96,13 +105,50 @@ def evaluate(
 
 
 def _print_evaluation(result: "Evaluation") -> None:
-    splits, (low, high) = len(result.splits), result.interval
     settings, times = result.settings[0]
-    over = f"± {result.spread:.1%} over {splits:,} splits" if splits > 1 else "in one split"
-    say(f"Accuracy  {result.accuracy:.1%} {over} (95% interval {low:.1%} to {high:.1%})")
+    splits, forecasts = len(result.splits), result.forecasts
+    say(f"Accuracy  {_accuracy(result)}")
+    if result.alternative:
+        say(f"          {_accuracy(result.alternative)}")
     say(f"Baseline  {result.baseline:.1%}, always answering the most frequent class")
+    if two := forecasts.two_classes:
+        say(
+            f"AUC       {two.auc:.3f}; average precision {two.average_precision:.3f} for "
+            f"{two.positive}, which is {two.share:.1%} of the rows"
+        )
+    say(f"Brier     {forecasts.brier:.3f}; calibration error {forecasts.calibration_error:.1%}")
+    say(
+        f"Coverage  {forecasts.coverage:.1%} for --coverage 0.95, with "
+        f"{forecasts.plausible_labels:.2f} plausible labels a row"
+    )
     say(f"Settings  {settings}" + (f" (chosen in {times} of {splits} splits)" * (times < splits)))
     say()
+    if two:
+        _print_thresholds(two)
+        say()
+    _print_classes(result)
+
+
+def _accuracy(result: "Evaluation") -> str:
+    splits, (low, high) = len(result.splits), result.interval
+    how = f"± {result.spread:.1%} over {splits:,} splits" if splits > 1 else "in one split"
+    if cut := result.cut:
+        how = f"on rows with {cut.feature} from {cut.start} on, trained on earlier ones"
+    return f"{result.accuracy:.1%} {how} (95% interval {low:.1%} to {high:.1%})"
+
+
+def _print_thresholds(two: "TwoClasses") -> None:
+    print_table(
+        [">probability", ">of all rows", ">precision", ">recall"],
+        [
+            [f"{least:.0%}", *("-" if share is None else f"{share:.1%}" for share in shares)]
+            for least, *shares in two.thresholds
+        ],
+        f"Taking a row for {two.positive} from this probability on",
+    )
+
+
+def _print_classes(result: "Evaluation") -> None:
     largest = sorted(result.classes, key=lambda figures: -figures.rows)[:_LISTED]
     print_table(
         ["class", ">rows", ">precision", ">recall", ">F1"],

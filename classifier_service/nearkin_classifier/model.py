@@ -1,6 +1,6 @@
 """The fitted classifier: maps rows into its space, finds their neighbours and counts the vote."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -13,12 +13,27 @@ from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.schema import Schema
 from nearkin_classifier.index import load_index
 from nearkin_classifier.index.base import Index, Neighbors
+from nearkin_classifier.spaces.guided import GUIDED, AnySpace, GuidedSpace, without_guide
 from nearkin_classifier.spaces.space import Space
+from nearkin_classifier.trust.calibration import Calibration, plausible_labels
+from nearkin_classifier.trust.outliers import (
+    FAR,
+    NEAREST,
+    NOTHING,
+    Concern,
+    Outliers,
+    concerns_of,
+    most_different,
+)
 from nearkin_classifier.vote import NeighborRows, Vote
 from nearkin_common import caller
 from nearkin_common.arrays import Doubles, Flags, Longs
 
 _FEW_ROWS = 8  # answered in one search, on the caller's thread
+
+# Labels, shares and neighbours. Last, if any row is an outlier or lacks a value, what was found in
+# each row and its nearest point.
+_Counted = tuple[Longs, Doubles, NeighborRows | None, tuple[Longs, Longs] | None]
 
 
 @dataclass(frozen=True)
@@ -41,51 +56,60 @@ class Settings:
 
 class Answers(NamedTuple):
     labels: Longs  # indices into the classes
-    shares: Doubles  # (rows, classes)
-    outliers: Flags
+    shares: Doubles  # of the vote: (rows, classes)
+    probabilities: Doubles  # the same array, where they are not calibrated
+    concerns: Sequence[Concern]
     neighbors: NeighborRows | None  # only with `explain`
+    plausible: Flags | None  # only with `coverage`: (rows, classes)
+
+    @property
+    def outliers(self) -> Flags:
+        flags = np.zeros(len(self.labels), bool)
+        for concern in self.concerns:
+            flags[concern.rows] |= concern.kind != "missing"
+        return flags
 
 
 @dataclass(frozen=True)
 class Model:
     examples: Examples
     settings: Settings
-    space: Space
+    space: AnySpace
     index: Index
     vote: Vote
-    outlier_threshold: float  # a row with no neighbour this near is an outlier
+    calibration: Calibration
+    outliers: Outliers
 
     @cached_property
     def schema(self) -> Schema:
         return Schema(self.examples.features, self.examples.left_out)
 
     def classify(
-        self, rows: Doubles, k: int | None = None, *, explain: bool = False, offset: int = 0
+        self,
+        rows: Doubles,
+        k: int | None = None,
+        *,
+        explain: bool = False,
+        coverage: float | None = None,
+        offset: int = 0,
     ) -> Answers:
         """Label rows that `schema` encoded. In errors, rows count on from `offset`."""
         k = self.resolve_k(k)
-        queries, outliers, invalid = self.space.transform(rows)
+        least = None if coverage is None else self._least_plausible(coverage, k)
+        queries, invalid = self.space.transform(rows)
         if invalid >= 0:
             row, feature = divmod(invalid, rows.shape[1])
             raise self.schema.refusal(float(rows[row, feature]), offset + row, feature)
-        if len(rows) <= _FEW_ROWS:
-            return self._answer(self.index.search(queries, k), outliers, k, explain)
-
-        labels = np.empty(len(rows), np.int64)
-        shares = np.empty((len(rows), len(self.examples.classes)))
-        shape = (len(rows), k * explain)
-        neighbors = NeighborRows(np.empty(shape, np.int64), np.empty(shape), np.empty(shape))
-        check_caller = caller.checker()
-
-        def answer(part: Longs, found: Neighbors) -> None:
-            check_caller()
-            answers = self._answer(found, outliers[part], k, explain)
-            labels[part], shares[part], outliers[part], some = answers
-            if some:
-                neighbors.rows[part], neighbors.distances[part], neighbors.weights[part] = some
-
-        self.index.search_in_parts(queries, k, answer)
-        return Answers(labels, shares, outliers, neighbors if explain else None)
+        labels, shares, neighbors, notable = (
+            self._count(rows, self.index.search(queries, max(k, NEAREST)), k, explain)
+            if len(rows) <= _FEW_ROWS
+            else self._count_in_parts(rows, queries, k, explain)
+        )
+        is_own_k = k == self.settings.k  # the only one that was calibrated
+        probabilities = self.calibration.probabilities(shares, labels) if is_own_k else shares
+        concerns = self._concerns(rows, *notable) if notable else ()
+        plausible = None if least is None else plausible_labels(probabilities, labels, least)
+        return Answers(labels, shares, probabilities, concerns, neighbors, plausible)
 
     def resolve_k(self, asked: int | None) -> int:
         return self.settings.k if asked is None else check_k(asked, len(self.examples))
@@ -98,27 +122,73 @@ class Model:
         query = self.space.points(rows[:1])
         self.index.warm_up(query)
         self.vote.warm_up(self.index.search(query, 1))
+        self.outliers.warm_up(rows[:1], without_guide(self.space))
 
     def stored(self) -> dict[str, Any]:
-        parts = self.examples.stored() | self.space.stored() | self.index.stored()
-        return parts | self.vote.stored() | {"reach": self.outlier_threshold}
+        parts = self.examples, self.space, self.index, self.vote, self.calibration, self.outliers
+        return {name: value for part in parts for name, value in part.stored().items()}
 
     @classmethod
     def load(cls, stored: Mapping[str, Any]) -> Self:
-        space = Space.load(stored)
-        parts = Examples.load(stored, space.categorical_features()), Settings.load(stored), space
-        return cls(*parts, load_index(stored), Vote.load(stored), stored["reach"])
+        settings = Settings.load(stored)
+        is_guided = settings.scale == GUIDED
+        space = GuidedSpace.load(stored) if is_guided else Space.load(stored)
+        base = without_guide(space)
+        examples = Examples.load(stored, base.categorical_features())
+        trust = Calibration.load(stored), Outliers.load(stored, base, is_guided=is_guided)
+        return cls(examples, settings, space, load_index(stored), Vote.load(stored), *trust)
 
-    def _answer(self, found: Neighbors, outliers: Flags, k: int, explain: bool) -> Answers:
+    def _least_plausible(self, coverage: float, k: int) -> float:
+        if k != self.settings.k:
+            raise InvalidInput(
+                f"coverage was measured with the model's own k of {self.settings.k}, so it cannot "
+                f"go with k={k}",
+                reason="NOT_CALIBRATED",
+            )
+        return self.calibration.least_plausible(coverage)
+
+    def _count_in_parts(self, rows: Doubles, queries: Doubles, k: int, explain: bool) -> _Counted:
+        labels, findings, nearest = np.empty((3, len(rows)), np.int64)
+        shares = np.empty((len(rows), len(self.examples.classes)))
+        shape = (len(rows), k * explain)
+        neighbors = NeighborRows(np.empty(shape, np.int64), np.empty(shape), np.empty(shape))
+        check_caller = caller.checker()
+
+        def count(part: Longs, found: Neighbors) -> bool:
+            check_caller()
+            own_rows = rows.take(part, axis=0)
+            labels[part], shares[part], some, notable = self._count(own_rows, found, k, explain)
+            if some:
+                neighbors.rows[part], neighbors.distances[part], neighbors.weights[part] = some
+            findings[part], nearest[part] = notable or (NOTHING, 0)
+            return notable is not None
+
+        is_notable = any(self.index.search_in_parts(queries, max(k, NEAREST), count))
+        notable = (findings, nearest) if is_notable else None
+        return labels, shares, neighbors if explain else None, notable
+
+    def _count(self, rows: Doubles, found: Neighbors, k: int, explain: bool) -> _Counted:
         labels, shares, weights = self.vote.count(found, k, self.settings.weights)
-        starts, _, distances = found
-        # Comparing one number first saves a one-row call three array operations.
-        if len(outliers) > 1 or distances[0] > self.outlier_threshold:
-            outliers |= distances[starts[:-1]] > self.outlier_threshold
         neighbors = self.vote.nearest_rows(found, weights, k) if explain else None
         if neighbors and self.settings.metric == "cosine":  # 1 - cosine, between unit vectors
             neighbors = neighbors._replace(distances=neighbors.distances**2 / 2)
-        return Answers(labels, shares, outliers, neighbors)
+        findings, is_notable = self.outliers.check(rows, found)
+        starts, points, _ = found
+        return labels, shares, neighbors, (findings, points[starts[:-1]]) if is_notable else None
+
+    def _concerns(self, rows: Doubles, findings: Longs, nearest: Longs) -> list[Concern]:
+        """`nearest` holds each row's nearest point."""
+        base = without_guide(self.space)
+        self.outliers.confirm(findings, rows, base)
+        concerns = []
+        if len(beyond := np.flatnonzero(findings >= 0)):
+            concerns += concerns_of("range", beyond, findings[beyond])
+        if len(far := np.flatnonzero(findings == FAR)):
+            others = self.examples.rows[self.vote.members[self.vote.offsets[nearest[far], 0]]]
+            concerns += concerns_of("far", far, most_different(rows[far], others, base))
+        if (filled := self.schema.filled(rows)).any():
+            concerns += concerns_of("missing", *filled.nonzero())
+        return concerns
 
 
 def check_k(k: int, row_count: int) -> int:

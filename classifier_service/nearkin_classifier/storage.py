@@ -33,7 +33,8 @@ def load_model(version: Version) -> Model:
 
 
 def model_of(contents: Contents) -> Model:
-    stored = Part(contents.details, source=contents.source, **contents.parameters)
+    stored = Part(contents.details, source=contents.source, format=contents.format)
+    stored.update(contents.parameters)
     stored.pop("classes", None)  # the manifest's count of them; the names are among the texts
     stored.update({**contents.arrays, **contents.texts})
     return Model.load(stored)

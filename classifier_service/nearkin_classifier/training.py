@@ -51,4 +51,8 @@ def _held_out_figures(dataset: Dataset) -> tuple[dict[str, float], int]:
         "balanced_accuracy": result.balanced_accuracy,
         "baseline": result.baseline,
     }
+    if two := result.forecasts.two_classes:
+        figures |= {"auc": two.auc, "average_precision": two.average_precision}
+    if other := result.alternative:
+        figures["later_accuracy" if other.cut else "random_accuracy"] = other.accuracy
     return figures, result.tested_groups

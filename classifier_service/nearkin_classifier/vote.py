@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nearkin_classifier.index.base import TIE, Neighbors
-from nearkin_common.arrays import Doubles, Ints, Longs
+from nearkin_common.arrays import Doubles, Ints, Longs, starts_of
 from nearkin_common.kernels import kernel
 
 WEIGHTS = ("uniform", "distance", "tapered")  # kernels know a weighting by its index here
@@ -50,6 +50,21 @@ class Vote:
         tallies = np.column_stack([classes, counts]).astype(np.int32)
         offsets = offsets.cumsum(axis=0, dtype=np.int32)
         return cls(offsets, members.astype(np.int32), tallies, class_count)
+
+    def with_copies(self, points: Longs, *, without: Ints) -> "Vote":
+        """This vote with more points: a copy of each of `points`, less one row of that label."""
+        sizes = self.offsets[points + 1] - self.offsets[points]  # rows, and entries in `tallies`
+        starts, lengths = starts_of(sizes[:, 1]), sizes[:, 1]
+        entries = np.arange(starts[-1]) + (self.offsets[points, 1] - starts[:-1]).repeat(lengths)
+        tallies = self.tallies[entries]
+        tallies[:, 1] -= tallies[:, 0] == without.repeat(lengths)
+        offsets = self.offsets[-1] + (sizes - [1, 0]).cumsum(axis=0, dtype=np.int32)
+        arrays = (
+            np.vstack([self.offsets, offsets]),
+            self.members,
+            np.vstack([self.tallies, tallies]),
+        )
+        return Vote(*arrays, self.class_count)
 
     def count(self, found: Neighbors, k: int, weights: str) -> tuple[Longs, Doubles, Doubles]:
         """Each query's label and its classes' shares, and the share of one row at each point."""

@@ -47,7 +47,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path, class_cou
     table.assign(label=labels).to_csv(tmp_path / "t.csv", index=False)
     run(commands.evaluate, tmp_path / "t.csv", "--splits", 2, "--report", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
-    assert page.count("<svg") == 2
+    assert page.count("<svg") == 3
     assert "&lt;script&gt;$x_1$ 猫" in page
     assert not re.search(r"<script|<img|<link|href=\"[^#]", page)
 

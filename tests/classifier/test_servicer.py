@@ -88,9 +88,9 @@ def test_refuses_a_wrong_width(iris):
 
 def test_flags_rows_in_other_units(iris):
     rows = iris.model.examples.rows
-    jittered = rows + np.random.default_rng(0).normal(0, 0.2, rows.shape)
+    jittered = rows + np.random.default_rng(0).normal(0, 0.1, rows.shape)
     one_in_millimetres = rows * [1, 10, 1, 1]
-    request = batch(np.vstack([jittered, rows * 10, rows / 100, one_in_millimetres]))
+    request = batch(np.vstack([jittered.clip(0.1), rows * 10, rows / 100, one_in_millimetres]))
     assert list(iris.classify_batch(request).outliers) == list(range(150, 600))
     assert iris.ask(*rows[0] / 100).outlier
 

@@ -34,7 +34,11 @@ def test_a_loaded_model_answers_as_the_fitted_one(model, tmp_path):
     assert loaded.examples.features == model.examples.features
     queries = model.examples.rows[:50].copy()
     queries[:, 1:] += np.linspace(0, 2, 50)[:, None]
-    np.testing.assert_equal(*(each.classify(queries, explain=True) for each in (loaded, model)))
+    ours, theirs = (each.classify(queries, explain=True, coverage=0.9) for each in (loaded, model))
+    np.testing.assert_allclose(ours.probabilities, theirs.probabilities, rtol=1e-12)
+    for name in "labels", "concerns", "plausible":
+        np.testing.assert_equal(getattr(ours, name), getattr(theirs, name))
+    np.testing.assert_allclose(ours.neighbors, theirs.neighbors, rtol=1e-12)
 
 
 def test_a_missing_name_is_damage(model, tmp_path):

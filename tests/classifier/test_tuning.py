@@ -58,9 +58,10 @@ def test_a_given_setting_stands(fixed):
 
 
 @given(st.integers(0, 1000))
-def test_no_split_parts_identical_rows_or_a_group(seed):
+def test_no_split_parts_copies_or_a_group(seed):
     random = np.random.default_rng(seed)
-    rows = random.choice([0.0, -0.0, 1, 2, 3, np.nan], (60, 3))
+    rows = random.normal(size=(40, 6))[random.integers(40, size=60)]
+    rows[:, :2] = np.column_stack([random.choice([0.0, -0.0], 60), np.full(60, np.nan)])
     groups = random.integers(-1, 50, 60, dtype=np.int32)
     left, right = split(split_groups(rows, groups), 40, random)
     assert sorted([*left, *right]) == list(range(60))
@@ -108,4 +109,4 @@ def test_finds_mislabelled_rows():
 
 def test_a_table_that_cannot_be_split_says_so():
     with pytest.raises(InvalidInput, match="cannot be split"):
-        evaluate(dataset(np.ones((30, 2)), [0, 1] * 15))
+        evaluate(dataset(np.ones((30, 2)), [0, 1] * 15, group="x0"))

@@ -5,12 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from nearkin import limits
-from nearkin.errors import InvalidInput
+from nearkin.errors import InvalidInput, quoted
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin.wire import put_arrays
 from nearkin_classifier.encoders.category import CategoricalFeature
 from nearkin_classifier.model import Answers, Model
+from nearkin_classifier.spaces.guided import without_guide
+from nearkin_classifier.trust.outliers import Concern
 from nearkin_classifier.vote import NeighborRows
+from nearkin_common.arrays import Doubles
 from nearkin_common.registry import Version
 
 _KINDS = {
@@ -23,41 +26,57 @@ _KINDS = {
 }
 _LISTED_CATEGORIES = 100
 _REPLY_ALLOWANCE = 1024  # bytes for a reply's version, tags and lengths
+_WARNINGS = {
+    "range": "{} is far outside its range",
+    "category": "{} has a value that training never saw",
+    "far": "no training row is near this one, which differs most in {}",
+    "missing": "{} is missing, and was filled in",
+}
 
 
 class Replies:
     def __init__(self, model: Model, version: Version, *, hide_rows: bool) -> None:
         self._model, self._version, self._hide_rows = model, version, hide_rows
         self._name, self._classes = version.name, model.examples.classes
+        self._base = without_guide(model.space)
         class_bytes = sum(len(name.encode()) + 20 for name in self._classes)
         self._room = limits.MAX_REPLY_BYTES - class_bytes - _REPLY_ALLOWANCE
 
-    def max_batch_rows(self, k: int | None, *, explain: bool = False) -> int:
-        """The most rows whose answers fit in one reply."""
-        row_bytes = 8 + 8 * len(self._classes) + 24 * self._model.resolve_k(k) * explain
+    def max_batch_rows(
+        self, k: int | None, *, explain: bool = False, coverage: float | None = None
+    ) -> int:
+        """The most rows whose answers fit in one reply, unless many have warnings."""
+        class_bytes = 8 + 16 * explain + 4 * (coverage is not None)
+        neighbor_bytes = (24 * self._model.resolve_k(k) + 4) * explain
+        row_bytes = 8 + class_bytes * len(self._classes) + neighbor_bytes
         return min(self._model.schema.max_batch_rows, self._room // row_bytes)
 
     def one(self, answers: Answers) -> pb.ClassifyResponse:
-        reply = pb.ClassifyResponse(
-            label=self._classes[answers.labels.item()],
-            outlier=answers.outliers.item(),
-            model_version=self._name,
-        )
+        labels, shares, calibrated, concerns, neighbors, plausible = answers
+        classes = self._classes
+        reply = pb.ClassifyResponse(label=classes[labels.item()], model_version=self._name)
         probabilities = reply.probabilities
-        for name, share in zip(self._classes, answers.shares.tolist()[0], strict=True):
-            probabilities[name] = share
-        if answers.neighbors:
-            self._add_neighbors(reply, answers.neighbors)
+        for name, probability in zip(classes, calibrated.tolist()[0], strict=True):
+            probabilities[name] = probability
+        if shares is not calibrated:
+            reply.votes.update(zip(classes, shares.tolist()[0], strict=True))
+        if concerns:
+            reply.outlier = answers.outliers.item()
+            reply.warnings.extend(map(self._warning, concerns))
+        if plausible is not None:
+            others = (c for c in (-calibrated[0]).argsort(kind="stable") if c != labels[0])
+            reply.plausible.extend([reply.label, *(classes[c] for c in others if plausible[0, c])])
+        if neighbors:
+            unlisted = zip(classes, self._unlisted(shares, neighbors).tolist()[0], strict=True)
+            reply.unlisted_votes.update({name: share for name, share in unlisted if share})
+            self._add_neighbors(reply, neighbors)
         return reply
 
     def batch(self, answers: Answers) -> pb.ClassifyBatchResponse:
         reply = pb.ClassifyBatchResponse(classes=self._classes, model_version=self._name)
-        put_arrays(
-            reply,
-            labels=answers.labels,
-            probabilities=answers.shares,
-            outliers=np.flatnonzero(answers.outliers),
-        )
+        put_arrays(reply, labels=answers.labels, probabilities=answers.probabilities)
+        if answers.plausible is not None:
+            put_arrays(reply, plausible=np.flatnonzero(answers.plausible))
         if neighbors := answers.neighbors:
             reply.neighbors.k = neighbors.rows.shape[1]
             put_arrays(
@@ -66,7 +85,17 @@ class Replies:
                 labels=self._model.examples.labels[neighbors.rows],
                 distances=neighbors.distances,
                 weights=neighbors.weights,
+                votes=answers.shares,
+                unlisted_votes=self._unlisted(answers.shares, neighbors),
             )
+        if answers.concerns:
+            put_arrays(reply, outliers=np.flatnonzero(answers.outliers))
+            for concern in answers.concerns:
+                reply.warnings.append(self._warning(concern))
+                put_arrays(reply.warnings[-1], rows=concern.rows)
+            # Warnings are too rare to keep room for in every batch.
+            size = len(answers.labels) * limits.MAX_REPLY_BYTES // reply.ByteSize()
+            limits.check_batch(len(answers.labels), size)
         return reply
 
     def description(self) -> pb.DescribeClassifierResponse:
@@ -97,12 +126,27 @@ class Replies:
             if self._hide_rows:
                 continue
             if feature.is_numeric:
-                message.minimum, message.median, message.maximum = self._model.space.summary(index)
+                message.minimum, message.median, message.maximum = self._base.summary(index)
             elif isinstance(feature, CategoricalFeature):
                 common = feature.categories[:_LISTED_CATEGORIES]
                 sizes = np.cumsum([len(text.encode()) + 4 for text in common])
                 message.categories.extend(common[: int((sizes <= room).sum())])
         return described
+
+    def _warning(self, concern: Concern) -> pb.FeatureWarning:
+        feature = self._model.examples.features[concern.feature]
+        is_category = isinstance(feature, CategoricalFeature)
+        text = _WARNINGS["category" if is_category and concern.kind == "range" else concern.kind]
+        warning = pb.FeatureWarning(text=text.format(quoted(feature.name)), feature=feature.name)
+        if feature.is_numeric and concern.kind != "missing" and not self._hide_rows:
+            warning.minimum, _, warning.maximum = self._base.summary(concern.feature)
+        return warning
+
+    def _unlisted(self, shares: Doubles, neighbors: NeighborRows) -> Doubles:
+        """What is left of each class's share, after those of the listed rows."""
+        left, labels = shares.copy(), self._model.examples.labels[neighbors.rows]
+        np.subtract.at(left, (np.arange(len(left))[:, None], labels), neighbors.weights)
+        return np.where(left > 1e-12, left, 0)
 
     def _add_neighbors(self, reply: pb.ClassifyResponse, neighbors: NeighborRows) -> None:
         examples, size = self._model.examples, reply.ByteSize()

@@ -22,15 +22,20 @@ class ClassifierServicer:
     def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
         explain = request.explain and self._may_explain()
         k = request.k if request.HasField("k") else None
-        answers = self.model.classify(read_row(request, self.model.schema), k, explain=explain)
-        return self.replies.one(answers)
+        coverage = request.coverage if request.HasField("coverage") else None
+        row = read_row(request, self.model.schema)
+        return self.replies.one(self.model.classify(row, k, explain=explain, coverage=coverage))
 
     def classify_batch(self, request: pb.ClassifyBatchRequest) -> pb.ClassifyBatchResponse:
         explain = request.explain and self._may_explain()
         k = request.k if request.HasField("k") else None
-        limits.check_batch(request.row_count, self.replies.max_batch_rows(k, explain=explain))
+        coverage = request.coverage if request.HasField("coverage") else None
+        most = self.replies.max_batch_rows(k, explain=explain, coverage=coverage)
+        limits.check_batch(request.row_count, most)
         rows = read_rows(request, self.model.schema)
-        answers = self.model.classify(rows, k, explain=explain, offset=request.row_offset)
+        answers = self.model.classify(
+            rows, k, explain=explain, coverage=coverage, offset=request.row_offset
+        )
         return self.replies.batch(answers)
 
     def describe_classifier(

@@ -5,11 +5,13 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_fscore_support
 
 from nearkin_classifier.data.dataset import Dataset
 from nearkin_classifier.data.examples import Examples
+from nearkin_classifier.evaluation.forecasts import Forecasts
 from nearkin_classifier.model import Settings
 from nearkin_common.arrays import Doubles, Ints, Longs
 
@@ -38,21 +40,34 @@ class SplitResult(NamedTuple):
     tested: Longs  # indices into the examples
     answers: Longs
     support: Doubles
-    accuracy: float
-    baseline: float  # the accuracy of always answering the most frequent class in training
-    curve: dict[int, float]
+    forecasts: NDArray[Any]
+    curve: dict[int, float]  # the accuracy at each k
+
+
+class Cut(NamedTuple):
+    """Where a split by time parts the rows."""
+
+    feature: str
+    start: str  # the earliest date among the tested rows
 
 
 class Evaluation:
-    def __init__(self, dataset: Dataset, splits: list[SplitResult]) -> None:
-        self.examples, self.splits = dataset.examples, splits
+    """The figures count the tests of all the splits together, as the confusion matrix does."""
+
+    def __init__(self, dataset: Dataset, splits: list[SplitResult], cut: Cut | None = None) -> None:
+        self.dataset, self.examples, self.splits, self.cut = dataset, dataset.examples, splits, cut
+        self.alternative: Evaluation | None = None  # by the other way of splitting
         self._tested = np.concatenate([split.tested for split in splits])
         self._answers = np.concatenate([split.answers for split in splits])
         truths = self.examples.labels[self._tested]
         self.confusion = Counter(zip(truths.tolist(), self._answers.tolist(), strict=True))
-        self.accuracy = float(np.mean([split.accuracy for split in splits]))
-        self.spread = float(np.std([split.accuracy for split in splits]))
-        self.baseline = float(np.mean([split.baseline for split in splits]))
+        self.accuracy = float(np.mean(self._answers == truths))
+        self.spread = float(np.std([split.curve[split.settings.k] for split in splits]))
+        # A random split's rows stand for the whole table, and later rows only for themselves.
+        labels = truths if cut else self.examples.labels
+        self.baseline = float(np.bincount(labels).max() / len(labels))
+        forecasts = np.concatenate([split.forecasts for split in splits])
+        self.forecasts = Forecasts(forecasts, self._answers, truths, self.examples)
         self.tested_rows = len(np.unique(self._tested))
         # Testing a row again, or a copy of it, brings no new evidence: each group counts once.
         self.tested_groups = count = len(np.unique(dataset.groups[self._tested]))
@@ -94,15 +109,23 @@ class Evaluation:
             "source": self.examples.source,
             "label": self.examples.label_name,
             "rows": len(self.examples),
+            **self._summary(),
+            "alternative": self.alternative._summary() if self.alternative else None,
+            **self.forecasts.as_json(),
+            "settings": [settings.stored() | {"splits": n} for settings, n in self.settings],
+            "classes": [figures._asdict() for figures in self.classes],
+            "confusion": confusion,
+        }
+
+    def _summary(self) -> dict[str, Any]:
+        return {
             "splits": len(self.splits),
+            "by_time": self.cut._asdict() if self.cut else None,
             "accuracy": self.accuracy,
             "spread": self.spread,
             "interval": self.interval,
             "baseline": self.baseline,
             "balanced_accuracy": self.balanced_accuracy,
-            "settings": [settings.stored() | {"splits": n} for settings, n in self.settings],
-            "classes": [figures._asdict() for figures in self.classes],
-            "confusion": confusion,
         }
 
 

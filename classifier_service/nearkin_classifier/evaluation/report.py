@@ -8,13 +8,14 @@ from markupsafe import Markup
 from matplotlib.ticker import NullLocator, PercentFormatter
 from sklearn.decomposition import PCA
 
-from nearkin_classifier.data.examples import Examples
-from nearkin_classifier.data.splits import sample
+from nearkin_classifier.data.dataset import Dataset
+from nearkin_classifier.data.splits import folds_of, sample
+from nearkin_classifier.evaluation.forecasts import Forecasts
 from nearkin_classifier.evaluation.holdout import CURVE
 from nearkin_classifier.evaluation.metrics import Evaluation, Suspect
 from nearkin_classifier.model import Settings
-from nearkin_classifier.spaces.scalings import Statistics
-from nearkin_classifier.tuning import SPACES
+from nearkin_classifier.spaces.guided import training_points
+from nearkin_classifier.tuning import Spaces
 from nearkin_common.reports import COLORS, GRAY, chart, svg, write_report
 
 _MAPPED_ROWS = 2_000
@@ -42,7 +43,9 @@ def write(path: Path, result: Evaluation) -> None:
         listed=sorted(largest[:_LISTED_CLASSES]),
         has_matrix=len(examples.classes) <= _MATRIX_CLASSES,
         curve=_curve(result, settings),
-        map=_map(examples, settings, colors, suspects),
+        forecasts=result.forecasts,
+        reliability=_reliability(result.forecasts),
+        map=_map(result.dataset, settings, colors, suspects),
         shown=shown,
         suspects=[
             (
@@ -73,15 +76,29 @@ def _curve(result: Evaluation, settings: Settings) -> Markup:
     return svg(axes)
 
 
+def _reliability(forecasts: Forecasts) -> Markup:
+    two = forecasts.two_classes
+    what = "probability of the rarer class" if two else "probability of the answer"
+    axes = chart(what, "how often it was right", size=(5.2, 3.8))
+    given, observed, tests = np.transpose(forecasts.bins)
+    axes.plot([0, 1], [0, 1], color=GRAY, linestyle="--", linewidth=1)
+    axes.plot(given, observed, linewidth=2)
+    axes.scatter(given, observed, s=16 + 160 * np.sqrt(tests / tests.sum()), zorder=3)
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+    return svg(axes)
+
+
 def _map(
-    examples: Examples, settings: Settings, colors: dict[int, str], suspects: list[Suspect]
+    dataset: Dataset, settings: Settings, colors: dict[int, str], suspects: list[Suspect]
 ) -> dict[str, Any]:
     """A sample of the rows on the first two principal components of the model's space."""
     random = np.random.default_rng(0)
+    examples, folds = dataset.examples.fitted(dataset.groups), folds_of(dataset.groups)
     ringed = np.array([suspect.row for suspect in suspects], np.int64)
     mapped = random.permutation(np.union1d(sample(examples.labels, _MAPPED_ROWS, random), ringed))
-    examples = examples.fitted(np.arange(len(examples)))
-    points = SPACES[settings.scale](Statistics(examples)).points(examples.rows[mapped])
+    space = Spaces(examples, folds).named(settings.scale)[0].space
+    points = training_points(space, examples.rows[mapped], folds[mapped])
     pca = PCA(min(2, *points.shape), random_state=0)
     with np.errstate(invalid="ignore"):  # identical points have no variance to share out
         flat = pca.fit_transform(points)

@@ -62,8 +62,7 @@ class Statistics:
         eligible = np.flatnonzero(np.isin(labels, largest))
         some = self.examples.take(eligible[self.sample(labels[eligible], _FOREST_ROWS)])
         points = standard(self).points(some.rows)
-        # A tree's random choices depend on column order, so sort the columns by their values.
-        order = (np.sqrt(some.labels + 1.0) @ np.tanh(points + 0.5)).argsort()
+        order = column_order(points, some.labels)
         columns = np.asfortranarray(points[:, order], np.float32)
 
         def grow(seed: int) -> Any:
@@ -76,6 +75,11 @@ class Statistics:
         owners = np.repeat(np.arange(len(self.ranges)), self._table[AXES].astype(int))
         totals = np.bincount(owners, by_axis, len(self.ranges)) + 1e-9
         return np.asarray(totals / totals.mean(), np.float64)
+
+
+def column_order(points: Doubles, labels: Ints) -> Longs:
+    """The columns sorted by their values, since a tree's random choices depend on their order."""
+    return np.asarray((np.sqrt(labels + 1.0) @ np.tanh(points + 0.5)).argsort())
 
 
 def unscaled(statistics: Statistics) -> Space:

@@ -12,7 +12,7 @@ import numpy as np
 
 from nearkin_classifier.encoders.category import MAX_AXES, UNSEEN
 from nearkin_classifier.encoders.number import MAX_MAGNITUDE
-from nearkin_common.arrays import Doubles, Flags, frozen
+from nearkin_common.arrays import Doubles, frozen
 from nearkin_common.kernels import kernel
 
 # The rows of `Space.table`, which has a column for each feature. `Profile` explains most of them.
@@ -27,8 +27,8 @@ class Space:
     table: Doubles  # (9, features)
     projection: Doubles  # (axes, dimensions), or empty for no projection
 
-    def transform(self, rows: Doubles) -> tuple[Doubles, Flags, int]:
-        """The points, which rows have a value out of range, and the first invalid cell or -1."""
+    def transform(self, rows: Doubles) -> tuple[Doubles, int]:
+        """The points, and the first invalid cell or -1."""
         is_short = rows.size + len(rows) * self.projection.size // 16 < _GIL_WORK
         return (_transform if is_short else _transform_without_gil)(
             self.table, self.projection, rows
@@ -60,7 +60,7 @@ class Space:
 
 
 @kernel(fastmath={"contract"})
-def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doubles, Flags, int]:
+def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doubles, int]:
     """Map rows (n, features + coordinates) to points (n, dimensions).
 
     A number is centred and scaled, and a category is one-hot encoded. With over MAX_AXES
@@ -79,7 +79,6 @@ def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doub
     if rows.shape[1] != cell_count:
         raise ValueError("these rows were encoded by other features; see Examples.rows_of")
     points = np.zeros((len(rows), projection.shape[1] if len(projection) else max(axis_count, 1)))
-    out_of_range = np.zeros(len(rows), np.bool_)
     axes = np.zeros(axis_count)
     for row in range(len(rows)):
         first, cell = 0, feature_count
@@ -88,9 +87,7 @@ def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doub
             width, categories = int(table[AXES, feature]), int(table[CATEGORIES, feature])
             if not np.isnan(value):
                 if not abs(value) * max(scale, 1.0) <= MAX_MAGNITUDE:
-                    return points, out_of_range, row * rows.shape[1] + feature
-                excess = max(table[MINIMUM, feature] - value, value - table[MAXIMUM, feature])
-                out_of_range[row] |= excess > table[MARGIN, feature]
+                    return points, row * rows.shape[1] + feature
             elif categories:
                 value = categories - 1 if table[MAY_BE_MISSING, feature] else UNSEEN
             else:
@@ -117,11 +114,11 @@ def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doub
                     points[row, dimension] += value * projection[axis, dimension]
             else:
                 points[row, axis] = axes[axis]
-    return points, out_of_range, -1
+    return points, -1
 
 
 @kernel(nogil=True)
-def _transform_without_gil(*arguments: Any) -> tuple[Doubles, Flags, int]:
+def _transform_without_gil(*arguments: Any) -> tuple[Doubles, int]:
     return _transform(*arguments)
 
 

@@ -14,15 +14,22 @@ if TYPE_CHECKING:
 
 
 def classify(
-    row: Iterable[Cell] | Mapping[str, Cell], *, k: int | None = None, explain: bool = False
+    row: Iterable[Cell] | Mapping[str, Cell],
+    *,
+    k: int | None = None,
+    explain: bool = False,
+    coverage: float | None = None,
 ) -> Call[Classification]:
     """Label one row: values in the model's order, or a mapping of feature name to value.
 
-    `k` overrides how many neighbours vote, and `explain` returns them.
+    `k` overrides how many neighbours vote, and `explain` returns them. With `coverage`, such as
+    0.95, the answer's `plausible` labels hold the true one for that share of rows.
     """
     if isinstance(row, str | bytes):
         raise InvalidInput("a row is a list of values or a mapping of names to values, not a text")
     request = pb.ClassifyRequest(k=k, explain=explain)
+    if coverage is not None:
+        request.coverage = coverage
     keys = list(row.keys()) if hasattr(row, "keys") else []  # a mapping, or a pandas Series
     names = keys if all(isinstance(key, str) for key in keys) else []
     cells = [plain(cell) for cell in (row.values() if isinstance(row, Mapping) else row)]
@@ -40,7 +47,7 @@ def classify(
 
 
 def classify_batch(
-    rows: Any, *, k: int | None = None, explain: bool = False
+    rows: Any, *, k: int | None = None, explain: bool = False, coverage: float | None = None
 ) -> "Call[Classifications]":
     """Label any number of rows; large batches are split to fit.
 
@@ -52,7 +59,7 @@ def classify_batch(
 
     batch = RowBatch.of(rows)
     replies = yield from in_chunks(
-        len(batch), batch.chunk_size(), lambda part: batch.request(part, k, explain)
+        len(batch), batch.chunk_size(), lambda part: batch.request(part, k, explain, coverage)
     )
     return Classifications(replies)
 

@@ -26,7 +26,9 @@ class FixedSettings:
 
     k: Annotated[int | None, _setting("How many neighbours vote.", "-k")] = None
     scale: Annotated[
-        Literal["auto", "standard", "range", "none", "whiten", "importance", "discriminant"],
+        Literal[
+            "auto", "standard", "range", "none", "whiten", "importance", "discriminant", "guided"
+        ],
         _setting("How features are scaled before distances are measured."),
     ] = "auto"
     metric: Annotated[

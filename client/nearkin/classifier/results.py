@@ -34,26 +34,42 @@ class Classification:
     """The label of one row."""
 
     label: str
-    probabilities: dict[str, float]  # every class's share of the vote, largest first
+    probabilities: dict[str, float]  # of every class, largest first
     neighbors: Results[Neighbor]  # with `explain`, nearest first
     outlier: bool  # the row lies far outside the training data
     model_version: str
+    votes: dict[str, float]  # every class's share of the vote; in a batch, only with `explain`
+    unlisted_votes: dict[str, float]  # with `explain`, the part from tied rows beyond `neighbors`
+    plausible: list[str]  # with `coverage`, the labels that cannot be ruled out, likeliest first
+    warnings: list[str]  # why it is an outlier, and which values were filled in
 
     @classmethod
     def of(cls, reply: pb.ClassifyResponse) -> Self:
         shares = reply.probabilities
+        probabilities = largest_first({label: shares[label] for label in shares})
+        neighbors = Results(map(Neighbor.of, reply.neighbors), reply.model_version)
         return cls(
             reply.label,
-            largest_first({label: shares[label] for label in shares}),
-            Results(map(Neighbor.of, reply.neighbors), reply.model_version),
+            probabilities,
+            neighbors,
             reply.outlier,
             reply.model_version,
+            largest_first(dict(votes)) if (votes := reply.votes) else probabilities.copy(),
+            largest_first(dict(reply.unlisted_votes)) if neighbors else {},
+            reply.plausible[:],
+            list(map(warning_text, warnings)) if (warnings := reply.warnings) else [],
         )
 
     def to_frame(self) -> "DataFrame":
-        """A row for each class, with its share of the vote."""
+        """A row for each class, with its probability."""
         shares = Results({"label": k, "probability": v} for k, v in self.probabilities.items())
         return shares.to_frame()
+
+
+def warning_text(warning: pb.FeatureWarning) -> str:
+    if not warning.HasField("minimum"):
+        return warning.text
+    return f"{warning.text} ({warning.minimum:.10g} to {warning.maximum:.10g} in training)"
 
 
 def largest_first(shares: dict[str, float]) -> dict[str, float]:

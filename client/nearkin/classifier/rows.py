@@ -68,13 +68,16 @@ class RowBatch:
         row_bytes: int = 8 * numbers + longest_texts
         return max(1, min(MAX_BATCH_ROWS, _CHUNK_BYTES // max(1, row_bytes)))
 
-    def request(self, part: slice, k: int | None, explain: bool) -> pb.ClassifyBatchRequest:
+    def request(
+        self, part: slice, k: int | None, explain: bool, coverage: float | None
+    ) -> pb.ClassifyBatchRequest:
         request = pb.ClassifyBatchRequest(
             row_count=part.stop - part.start,
             row_offset=part.start,
             feature_names=self.names,
             k=k,
             explain=explain,
+            coverage=coverage,
         )
         put_arrays(request, numbers=self.numbers[part])
         for position, column in self.texts.items():

@@ -1,5 +1,6 @@
 """`nearkin classify`."""
 
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from nearkin.options import ReadOptions
 _SHOWN_CLASSES = 5
 _SHOWN_FEATURES = 8
 _SHOWN_CHARACTERS = 70
+_SHOWN_NEIGHBORS = 15
 
 
 @option_groups
@@ -30,6 +32,13 @@ def classify(
     ] = None,
     k: Annotated[int | None, typer.Option("-k", help="How many vote.", metavar="N")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show the neighbours.")] = False,
+    coverage: Annotated[
+        float | None,
+        typer.Option(
+            help="List the plausible labels, which hold the true one this often, such as 0.95.",
+            metavar="SHARE",
+        ),
+    ] = None,
     as_json: JsonFlag = False,
     connection: Connection,
     reading: ReadOptions,
@@ -44,33 +53,64 @@ def classify(
         if file:
             from nearkin.cli.classify_file import classify_file  # imports numpy
 
-            classify_file(classifier, file, reading, out, k, explain, as_json)
+            classify_file(classifier, file, reading, out, k, explain, coverage, as_json)
         else:
-            answer = classifier.classify(row, k=k, explain=explain)
-            (print_json if as_json else print_classification)(answer)
+            answer = classifier.classify(row, k=k, explain=explain, coverage=coverage)
+            if as_json:
+                print_json(answer)
+            else:
+                print_classification(answer, k or _SHOWN_NEIGHBORS)
 
 
-def print_classification(answer: Classification) -> None:
-    shares = [(label, share) for label, share in answer.probabilities.items() if share]
-    vote = ", ".join(f"{label} {share:.0%}" for label, share in shares[:_SHOWN_CLASSES])
-    say(f"{answer.label}  (vote: {vote}{', …' * (len(shares) > _SHOWN_CLASSES)})")
+def print_classification(answer: Classification, most_neighbors: int = _SHOWN_NEIGHBORS) -> None:
+    say(f"{answer.label}  (vote: {_shares(answer.votes)})")
+    if answer.probabilities != answer.votes:
+        say(f"Probabilities: {_shares(answer.probabilities)}")
+    if answer.plausible:
+        say(f"Plausible: {', '.join(answer.plausible)}")
     if answer.outlier:
         say("This row lies far outside the training data. Are its units the same?")
+    for warning in answer.warnings:
+        say(f"Warning: {warning}")
     if answer.neighbors:
-        names = list(answer.neighbors[0].features)[:_SHOWN_FEATURES]
-        first = answer.neighbors[0].features
-        headings = [name if isinstance(first[name], str) else f">{name}" for name in names]
         say()
-        print_table(
-            [">row", "label", ">distance", ">vote", *headings],
-            (
-                [
-                    *(near.row, near.label, f"{near.distance:.4g}", f"{near.weight:.0%}"),
-                    *(_shown(near.features[name]) for name in names),
-                ]
-                for near in answer.neighbors
-            ),
-        )
+        _print_neighbors(answer, most_neighbors)
+
+
+def _print_neighbors(answer: Classification, most: int) -> None:
+    """The nearest rows, and then the votes of all the others, summed up by class."""
+    first = answer.neighbors[0].features
+    names = list(first)[:_SHOWN_FEATURES]
+    headings = [name if isinstance(first[name], str) else f">{name}" for name in names]
+    rows = [
+        [
+            *(near.row, near.label, f"{near.distance:.4g}", _percent(near.weight)),
+            *(_shown(near.features[name]) for name in names),
+        ]
+        for near in answer.neighbors[:most]
+    ]
+    further, counts = defaultdict[str, float](float), Counter[str]()
+    for near in answer.neighbors[most:]:
+        further[near.label] += near.weight
+        counts[near.label] += 1
+    sums = [(f"{counts[label]} more", label, share) for label, share in further.items()]
+    sums += [("tied", label, share) for label, share in answer.unlisted_votes.items()]
+    rows += [[what, label, "", _percent(share), *[""] * len(names)] for what, label, share in sums]
+    print_table([">row", "label", ">distance", ">vote", *headings], rows)
+    if answer.unlisted_votes:
+        say("The tied rows are as near as the last neighbour, and share its place.")
+
+
+def _shares(by_class: dict[str, float]) -> str:
+    shares = [f"{label} {_percent(share)}" for label, share in by_class.items() if share]
+    return ", ".join(shares[:_SHOWN_CLASSES]) + ", …" * (len(shares) > _SHOWN_CLASSES)
+
+
+def _percent(share: float) -> str:
+    """Whole points, but finer near the ends, so that what is unsure does not look certain."""
+    if 0.05 <= share <= 0.95 or round(share, 12) in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
 
 
 def _shown(value: float | str | None) -> str:

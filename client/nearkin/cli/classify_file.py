@@ -25,6 +25,7 @@ def classify_file(
     out: Path | None,
     k: int | None,
     explain: bool,
+    coverage: float | None,
     as_json: bool,
 ) -> None:
     if out and out.exists() and file.exists() and out.samefile(file):
@@ -38,15 +39,16 @@ def classify_file(
                 part = {
                     name: column[start : start + _STEP] for name, column in table.features.items()
                 }
-                answers = classifier.classify_batch(part, k=k, explain=explain)
+                answers = classifier.classify_batch(part, k=k, explain=explain, coverage=coverage)
                 advance(len(answers))
                 yield answers
 
     if as_json and not out:
         print_json([answer for answers in batches() for answer in answers])
         return
-    rows = (row for answers in batches() for row in _cells(answers, explain))
+    rows = (row for answers in batches() for row in _cells(answers, explain, coverage))
     added = ["predicted", "probability", "outlier"] + ["neighbors"] * explain
+    added += ["plausible"] * (coverage is not None) + ["warnings"]
     if not out:
         print_table([">row", *added], ([n, *row] for n, row in enumerate(rows, 1)))
         return
@@ -61,8 +63,10 @@ def classify_file(
     say(f"Wrote {len(table):,} rows with their labels to {out}")
 
 
-def _cells(answers: Classifications, explain: bool) -> Iterator[tuple[Any, ...]]:
-    """For each row its label, that label's share, whether it is an outlier, and the voting rows."""
+def _cells(
+    answers: Classifications, explain: bool, coverage: float | None
+) -> Iterator[tuple[Any, ...]]:
+    """For each row its label, that label's probability, whether it is an outlier, and the rest."""
     columns = [
         answers.labels,
         [f"{share:.3f}" for share in answers.probabilities.max(axis=1).tolist()],
@@ -70,7 +74,9 @@ def _cells(answers: Classifications, explain: bool) -> Iterator[tuple[Any, ...]]
     ]
     if explain:
         columns.append([" ".join(str(n.row) for n in answer.neighbors) for answer in answers])
-    return zip(*columns, strict=True)
+    if coverage is not None:
+        columns.append(["|".join(labels) for labels in answers.plausible])
+    return zip(*columns, map("; ".join, answers.warnings), strict=True)
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

@@ -138,10 +138,15 @@ class ClassifyRequest(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
     k: _builtins.int
     """How many neighbours vote: 1 to 1,000, and no more than the training rows. Default: the model's k."""
     explain: _builtins.bool
     """Whether to return the voting neighbours. PERMISSION_DENIED where the server hides its rows."""
+    coverage: _builtins.float
+    """Asks for `plausible`: the share of rows, between 0 and 1, whose true label it should hold. It
+    goes only with the model's own k. A model stored in format 1 answers FAILED_PRECONDITION.
+    """
     @_builtins.property
     def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The row as numbers, in the model's order. NaN is a missing value."""
@@ -157,13 +162,19 @@ class ClassifyRequest(_message.Message):
         features: _abc.Iterable[Global___FeatureValue] | None = ...,
         k: _builtins.int | None = ...,
         explain: _builtins.bool = ...,
+        coverage: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "k", b"k"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "coverage", b"coverage", "k", b"k"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "explain", b"explain", "features", b"features", "k", b"k", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "coverage", b"coverage", "explain", b"explain", "features", b"features", "k", b"k", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
+    _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
 
 Global___ClassifyRequest: _TypeAlias = ClassifyRequest  # noqa: Y015
@@ -209,6 +220,53 @@ class Neighbor(_message.Message):
 Global___Neighbor: _TypeAlias = Neighbor  # noqa: Y015
 
 @_typing.final
+class FeatureWarning(_message.Message):
+    """A reason to doubt an answer: a value out of range, a row far from all others, or a missing value."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    FEATURE_FIELD_NUMBER: _builtins.int
+    MINIMUM_FIELD_NUMBER: _builtins.int
+    MAXIMUM_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """What is wrong, in a sentence that names the feature."""
+    feature: _builtins.str
+    """The feature's name."""
+    minimum: _builtins.float
+    """For an outlier's numeric feature, the least value in training, unless the server hides its rows."""
+    maximum: _builtins.float
+    """The greatest, likewise."""
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """In a batch, the rows that it concerns, counted from 0."""
+
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        feature: _builtins.str = ...,
+        minimum: _builtins.float | None = ...,
+        maximum: _builtins.float | None = ...,
+        rows: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_maximum", b"_maximum", "_minimum", b"_minimum", "maximum", b"maximum", "minimum", b"minimum"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_maximum", b"_maximum", "_minimum", b"_minimum", "feature", b"feature", "maximum", b"maximum", "minimum", b"minimum", "rows", b"rows", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__maximum: _TypeAlias = _typing.Literal["maximum"]  # noqa: Y015
+    _WhichOneofArgType__maximum: _TypeAlias = _typing.Literal["_maximum", b"_maximum"]  # noqa: Y015
+    _WhichOneofReturnType__minimum: _TypeAlias = _typing.Literal["minimum"]  # noqa: Y015
+    _WhichOneofArgType__minimum: _TypeAlias = _typing.Literal["_minimum", b"_minimum"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__maximum) -> _WhichOneofReturnType__maximum | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__minimum) -> _WhichOneofReturnType__minimum | None: ...
+
+Global___FeatureWarning: _TypeAlias = FeatureWarning  # noqa: Y015
+
+@_typing.final
 class ClassifyResponse(_message.Message):
     """The label of one row."""
 
@@ -234,11 +292,55 @@ class ClassifyResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class VotesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class UnlistedVotesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     LABEL_FIELD_NUMBER: _builtins.int
     PROBABILITIES_FIELD_NUMBER: _builtins.int
     NEIGHBORS_FIELD_NUMBER: _builtins.int
     OUTLIER_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    VOTES_FIELD_NUMBER: _builtins.int
+    UNLISTED_VOTES_FIELD_NUMBER: _builtins.int
+    PLAUSIBLE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """The class with the largest share of the vote. A tie goes to the nearer class."""
     outlier: _builtins.bool
@@ -247,13 +349,31 @@ class ClassifyResponse(_message.Message):
     """The model version that answered."""
     @_builtins.property
     def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Every class's share of the vote. The shares add up to 1."""
+        """Every class's probability, calibrated from the vote. They add up to 1, and `label` has the
+        largest. They are the vote's own shares with another k, or if training was given every setting.
+        """
 
     @_builtins.property
     def neighbors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Neighbor]:
         """With `explain`, the k nearest rows, nearest first. Rows tied at the k-th distance share the
-        places left; where they do not all fit in this list, its weights add up to less than 1.
+        places left; those that do not fit in this list are summed up in `unlisted_votes`.
         """
+
+    @_builtins.property
+    def votes(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Every class's share of the vote. Empty where `probabilities` are these shares themselves."""
+
+    @_builtins.property
+    def unlisted_votes(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """With `explain`, each class's share from rows that are not in `neighbors`, where it has any."""
+
+    @_builtins.property
+    def plausible(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With `coverage`, the labels that cannot be ruled out, likeliest first. `label` is always one."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeatureWarning]:
+        """Why the row is an outlier, and which of its values were missing and so filled in."""
 
     def __init__(
         self,
@@ -263,10 +383,14 @@ class ClassifyResponse(_message.Message):
         neighbors: _abc.Iterable[Global___Neighbor] | None = ...,
         outlier: _builtins.bool = ...,
         model_version: _builtins.str = ...,
+        votes: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        unlisted_votes: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        plausible: _abc.Iterable[_builtins.str] | None = ...,
+        warnings: _abc.Iterable[Global___FeatureWarning] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "model_version", b"model_version", "neighbors", b"neighbors", "outlier", b"outlier", "probabilities", b"probabilities"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "model_version", b"model_version", "neighbors", b"neighbors", "outlier", b"outlier", "plausible", b"plausible", "probabilities", b"probabilities", "unlisted_votes", b"unlisted_votes", "votes", b"votes", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -344,6 +468,7 @@ class ClassifyBatchRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     ROW_OFFSET_FIELD_NUMBER: _builtins.int
     VECTOR_COLUMNS_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
     row_count: _builtins.int
     """The number of rows: 1 to 100,000."""
     k: _builtins.int
@@ -352,6 +477,8 @@ class ClassifyBatchRequest(_message.Message):
     """Whether to return the voting neighbours, as in ClassifyRequest."""
     row_offset: _builtins.int
     """How many rows of the caller's table come before this batch. It only numbers rows in errors."""
+    coverage: _builtins.float
+    """Asks for `plausible`, as in ClassifyRequest."""
     @_builtins.property
     def feature_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The name of each column. Leave it empty to give the columns in the model's order."""
@@ -379,13 +506,19 @@ class ClassifyBatchRequest(_message.Message):
         explain: _builtins.bool = ...,
         row_offset: _builtins.int = ...,
         vector_columns: _abc.Iterable[Global___VectorColumn] | None = ...,
+        coverage: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "k", b"k"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "coverage", b"coverage", "k", b"k"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "explain", b"explain", "feature_names", b"feature_names", "k", b"k", "numbers", b"numbers", "row_count", b"row_count", "row_offset", b"row_offset", "text_columns", b"text_columns", "vector_columns", b"vector_columns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_coverage", b"_coverage", "_k", b"_k", "coverage", b"coverage", "explain", b"explain", "feature_names", b"feature_names", "k", b"k", "numbers", b"numbers", "row_count", b"row_count", "row_offset", b"row_offset", "text_columns", b"text_columns", "vector_columns", b"vector_columns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
+    _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
 
 Global___ClassifyBatchRequest: _TypeAlias = ClassifyBatchRequest  # noqa: Y015
@@ -401,6 +534,8 @@ class NeighborTable(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     DISTANCES_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
+    VOTES_FIELD_NUMBER: _builtins.int
+    UNLISTED_VOTES_FIELD_NUMBER: _builtins.int
     k: _builtins.int
     """How many neighbours each row has."""
     @_builtins.property
@@ -419,6 +554,14 @@ class NeighborTable(_message.Message):
     def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Each neighbour's share of the vote, from 0 to 1."""
 
+    @_builtins.property
+    def votes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For each row, each class's share of the vote, in the order of the reply's `classes`."""
+
+    @_builtins.property
+    def unlisted_votes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The part of each of those that comes from rows tied at the k-th distance, and not listed."""
+
     def __init__(
         self,
         *,
@@ -427,10 +570,12 @@ class NeighborTable(_message.Message):
         labels: _abc.Iterable[_builtins.int] | None = ...,
         distances: _abc.Iterable[_builtins.float] | None = ...,
         weights: _abc.Iterable[_builtins.float] | None = ...,
+        votes: _abc.Iterable[_builtins.float] | None = ...,
+        unlisted_votes: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["distances", b"distances", "k", b"k", "labels", b"labels", "rows", b"rows", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distances", b"distances", "k", b"k", "labels", b"labels", "rows", b"rows", "unlisted_votes", b"unlisted_votes", "votes", b"votes", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -448,6 +593,8 @@ class ClassifyBatchResponse(_message.Message):
     NEIGHBORS_FIELD_NUMBER: _builtins.int
     OUTLIERS_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    PLAUSIBLE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The model version that answered."""
     @_builtins.property
@@ -460,7 +607,7 @@ class ClassifyBatchResponse(_message.Message):
 
     @_builtins.property
     def probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Each class's share of the vote, row after row, in the order of `classes`."""
+        """Each class's probability as in ClassifyResponse, row after row, in the order of `classes`."""
 
     @_builtins.property
     def neighbors(self) -> Global___NeighborTable:
@@ -469,6 +616,14 @@ class ClassifyBatchResponse(_message.Message):
     @_builtins.property
     def outliers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The rows that lie far outside the training data, counted from 0 within this batch."""
+
+    @_builtins.property
+    def plausible(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """With `coverage`, the plausible labels, as indices into `probabilities`."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeatureWarning]:
+        """Why rows are outliers, and which values were missing and so filled in."""
 
     def __init__(
         self,
@@ -479,10 +634,12 @@ class ClassifyBatchResponse(_message.Message):
         neighbors: Global___NeighborTable | None = ...,
         outliers: _abc.Iterable[_builtins.int] | None = ...,
         model_version: _builtins.str = ...,
+        plausible: _abc.Iterable[_builtins.int] | None = ...,
+        warnings: _abc.Iterable[Global___FeatureWarning] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["neighbors", b"neighbors"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "labels", b"labels", "model_version", b"model_version", "neighbors", b"neighbors", "outliers", b"outliers", "probabilities", b"probabilities"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "labels", b"labels", "model_version", b"model_version", "neighbors", b"neighbors", "outliers", b"outliers", "plausible", b"plausible", "probabilities", b"probabilities", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -36,15 +36,16 @@ FIELDS = {
     "ModelInfo": Fields("version create_time store", closed="source parameters evaluation"),
     "StoreState": Fields("reachable revision", closed="url failure"),
     # The classifier
-    "ClassifyRequest": Fields("values features k", closed="explain"),
-    "ClassifyResponse": Fields("label probabilities outlier model_version", closed="neighbors"),
+    "ClassifyRequest": Fields("values features k coverage", closed="explain"),
+    "ClassifyResponse": Fields("label probabilities votes plausible outlier warnings model_version", closed="neighbors unlisted_votes"),
+    "FeatureWarning": Fields("text feature rows", closed="minimum maximum"),
     "FeatureValue": Fields("name number text"),
     "ClassifyBatchRequest": Fields(
-        "row_count feature_names numbers text_columns k row_offset", closed="explain"
+        "row_count feature_names numbers text_columns k coverage row_offset", closed="explain"
     ),
     "TextColumn": Fields("position values"),
     "ClassifyBatchResponse": Fields(
-        "classes labels probabilities outliers model_version", closed="neighbors"
+        "classes labels probabilities plausible outliers warnings model_version", closed="neighbors"
     ),
     "DescribeClassifierResponse": Fields(
         "model features classes label_name row_count k rows_hidden"

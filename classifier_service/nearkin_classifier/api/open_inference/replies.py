@@ -40,7 +40,7 @@ class Outputs:
 
     def add(self, reply: ModelInferResponse, name: str, answers: Answers, *, raw: bool) -> None:
         if name == "predict_proba":
-            datatype, array = "FP64", answers.shares.take(self._order, axis=1)
+            datatype, array = "FP64", answers.probabilities.take(self._order, axis=1)
         else:
             datatype = self.label_type
             labels = self._length_prefixed if raw and datatype == "BYTES" else self._labels
