@@ -7,13 +7,15 @@ kept in .bench/suite. Arguments name fewer tables.
 
 import hashlib
 import json
+import sys
 import tempfile
+import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from benchmarks.harness import HERE, WORK, real_data, run_peer
-
+from benchmarks.harness import HERE, WORK, duration, print_ratios, print_table, real_data, run_peer
 from nearkin import Classifier
 from nearkin_classifier.storage import load_model
 from tests.training import train_classifier
@@ -69,7 +71,7 @@ def own_folds(table):
 
 
 def neighbor_rank(training, tested, answers):
-    """How alike the five nearest neighbours look: the median share of rows that are nearer than one.
+    """How alike the five nearest neighbours look: the median share of rows that are nearer.
 
     Nearness here knows no labels. It is Gower's distance, the mean over the features of a mismatch
     or of a difference divided by the range. Neighbours drawn at random would get 50%.

@@ -127,7 +127,9 @@ class Validation:
             others = np.searchsorted(kept, starts), points[kept], distances[kept]
             return use(vote, others, truths[part])
 
-        return voters.index.search_in_parts(self.points(space, queries), k + self._skipped, leave_out)
+        return voters.index.search_in_parts(
+            self.points(space, queries), k + self._skipped, leave_out
+        )
 
 
 def _distinct_rows_by_group(examples: Examples, groups: Longs, chosen: Longs) -> Longs:

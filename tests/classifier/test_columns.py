@@ -65,7 +65,9 @@ def kinds(data, **options):
 
 
 def labelled(model, file, tmp_path, **reading):
-    classify_file(model, file, ReadOptions(**reading), tmp_path / "out.csv", None, False, False)
+    classify_file(
+        model, file, ReadOptions(**reading), tmp_path / "out.csv", None, False, None, False
+    )
     return pd.read_csv(tmp_path / "out.csv")
 
 

@@ -198,13 +198,14 @@ def test_any_request_gets_an_answer_or_a_short_refusal(serve):
     assert max(map(len, refusals)) < 300
 
 
-@pytest.mark.parametrize("dimensions", [3, 40])
-def test_serving_loads_every_kernel_first_and_nothing_heavy(tmp_path, dimensions):
-    table = pd.DataFrame(np.random.default_rng(0).random((45_000 * 3 // dimensions, dimensions)))
+@pytest.mark.parametrize(
+    ("count", "dimensions", "scale"),
+    [(45_000, 3, "none"), (3_400, 40, "none"), (1_000, 3, "guided")],
+)
+def test_serving_loads_every_kernel_first_and_nothing_heavy(tmp_path, count, dimensions, scale):
+    table = pd.DataFrame(np.random.default_rng(0).random((count, dimensions)))
     labelled = table.add_prefix("x").assign(label=table[0] > 0.5)
-    version = train_classifier(
-        labelled, tmp_path, k=1, scale="none", metric="euclidean", weights="uniform"
-    )
+    version = train_classifier(labelled, tmp_path, k=1, scale=scale, metric="euclidean")
     script = f"""
 import sys, numba.core.dispatcher, pathlib
 from nearkin.v1 import classifier_pb2 as pb
@@ -217,6 +218,8 @@ for rows, k in (1, 1), (1, 1000), (40_000, 1):
     request = pb.ClassifyBatchRequest(row_count=rows, numbers=numbers, k=k, explain=True)
     servicer.classify_batch(request)
 servicer.classify(pb.ClassifyRequest(values=[0.5] * {dimensions}))
-assert not {{"pandas", "pyarrow", "sklearn", "matplotlib"}} & set(sys.modules)
+servicer.classify(pb.ClassifyRequest(values=[0.0] * {dimensions}, coverage=0.9))
+servicer.classify(pb.ClassifyRequest(values=[9.0] * {dimensions}))
+assert not {{"lightgbm", "pandas", "pyarrow", "sklearn", "matplotlib"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

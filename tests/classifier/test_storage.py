@@ -18,12 +18,13 @@ FORMAT_1_NAMES = {
 }
 
 
-@pytest.fixture(scope="module", params=FORMAT_1_NAMES)
+@pytest.fixture(scope="module", params=[(3, "whiten"), (90, "whiten"), (3, "guided")])
 def model(request):
     random = np.random.default_rng(0)
-    table = pd.DataFrame(random.random((300, request.param))).add_prefix("x")
+    width, scale = request.param
+    table = pd.DataFrame(random.random((300, width))).add_prefix("x")
     table = table.assign(x0=random.choice(["red", "NA"], 300), label=random.choice(["a", "b"], 300))
-    dataset = read(table, k=3, scale="whiten", metric="euclidean", weights="distance")
+    dataset = read(table, k=3, scale=scale, metric="euclidean", weights="distance")
     return fit(dataset.examples, dataset.groups, dataset.fixed)
 
 
@@ -49,5 +50,5 @@ def test_a_missing_name_is_damage(model, tmp_path):
             rest = {key: value for key, value in whole.items() if key != name}
             folder = ModelFolder(tmp_path / name, "classifier")
             version = folder.publish(dataclasses.replace(contents, **{kind: rest}))
-            with pytest.raises(DamagedModel, match=name):
+            with pytest.raises(DamagedModel, match=name.removeprefix("unguided-")):
                 load_model(version)

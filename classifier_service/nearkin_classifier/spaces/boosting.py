@@ -71,7 +71,9 @@ class Boosting:
         """The guided space at each strength, weakest first."""
         models = in_parallel(self._model, range(FOLDS * len(_KINDS)))
         guide = Trees.parse(models, self._axes, self._class_count)
-        return [GuidedSpace(self._base, guide, self._radius * each, *self._seen) for each in STRENGTHS]
+        return [
+            GuidedSpace(self._base, guide, self._radius * each, *self._seen) for each in STRENGTHS
+        ]
 
     def _train(self, number: int) -> tuple[int, str]:
         """A model's fold and text. It stops growing once it gains nothing on that fold."""

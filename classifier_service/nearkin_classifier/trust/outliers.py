@@ -74,7 +74,9 @@ class Outliers:
         unguided = None
         if is_guided:
             second = Part(metric=stored["metric"])
-            second |= {n.removeprefix(_UNGUIDED): stored[n] for n in stored if n.startswith(_UNGUIDED)}
+            second |= {
+                n.removeprefix(_UNGUIDED): stored[n] for n in stored if n.startswith(_UNGUIDED)
+            }
             unguided = load_index(second)
         return cls(stored["outlier-limits"], stored["outlier-threshold"], NEAREST, unguided)
 

@@ -37,7 +37,10 @@ FIELDS = {
     "StoreState": Fields("reachable revision", closed="url failure"),
     # The classifier
     "ClassifyRequest": Fields("values features k coverage", closed="explain"),
-    "ClassifyResponse": Fields("label probabilities votes plausible outlier warnings model_version", closed="neighbors unlisted_votes"),
+    "ClassifyResponse": Fields(
+        "label probabilities votes plausible outlier warnings model_version",
+        closed="neighbors unlisted_votes",
+    ),
     "FeatureWarning": Fields("text feature rows", closed="minimum maximum"),
     "FeatureValue": Fields("name number text"),
     "ClassifyBatchRequest": Fields(
