@@ -61,6 +61,11 @@ class ClassifierPlugin(Plugin["ClassifierOptions"], Protocol):
 class RecommenderPlugin(Plugin["RecommenderOptions"], Protocol):
     def load(self, folder: Path, *, store: str | None) -> Transport: ...
 
+    def read_items(
+        self, file: Path, types: Mapping[str, str], options: ReadOptions, title_column: str | None
+    ) -> Sequence[Mapping[str, Any]]:
+        """A file's items, as `put_items` takes them. `types` are those of known attributes."""
+
 
 @overload
 def plugin(service: Literal["classifier"]) -> ClassifierPlugin: ...

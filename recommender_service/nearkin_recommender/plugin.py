@@ -1,7 +1,10 @@
 """The recommender inside a client's process. Training's libraries are imported only when used."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from nearkin.options import ReadOptions
 from nearkin.plugins import Data, RecommenderPlugin, Transport
 from nearkin.recommender.options import RecommenderOptions
 from nearkin_common.service import InProcess
@@ -14,6 +17,13 @@ class Plugin(RecommenderPlugin):
 
     def load(self, folder: Path, *, store: str | None) -> Transport:
         return InProcess(RecommenderService(folder, store=store))
+
+    def read_items(
+        self, file: Path, types: Mapping[str, str], options: ReadOptions, title_column: str | None
+    ) -> Sequence[Mapping[str, Any]]:
+        from nearkin_recommender.data.readers.items import items_to_put
+
+        return items_to_put(file, types, options, title_column)
 
     def train(self, data: Data, folder: Path, options: RecommenderOptions) -> Transport:
         trainer.train(data, folder, options)

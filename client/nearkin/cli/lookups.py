@@ -18,6 +18,7 @@ from nearkin.cli.items import (
 )
 from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, say
+from nearkin.cli.where import Conditions, parse_where
 from nearkin.errors import quoted
 from nearkin.recommender.client import Recommender
 from nearkin.recommender.results import FoundItem, Item
@@ -25,14 +26,21 @@ from nearkin.recommender.results import FoundItem, Item
 
 @option_groups
 def similar(
-    item: OneItem, *, n: Count = 10, as_json: JsonFlag = False, connection: Connection
+    item: OneItem,
+    *,
+    n: Count = 10,
+    where: Conditions = None,
+    as_json: JsonFlag = False,
+    connection: Connection,
 ) -> None:
     """List the items most like one item."""
     with connection.open(Recommender) as recommender:
         found = find_item(recommender, item)
-        items = recommender.similar(found.id, n)
+        items = recommender.similar(found.id, n, where=parse_where(recommender, where))
     if as_json:
         print_json(items)
+    elif where and not items:
+        say("No other item passes the tests.")
     else:
         print_similar(found, items)
 
@@ -106,7 +114,7 @@ def search(
     as_json: JsonFlag = False,
     connection: Connection,
 ) -> None:
-    """Find items by title, despite case, accents, word order and typing errors."""
+    """Find items by title or its beginning, despite case, accents, word order and typing errors."""
     text = " ".join(words)
     with connection.open(Recommender) as recommender:
         found = recommender.search(text, n)

@@ -55,6 +55,12 @@ SECTIONS = {
         Command("store move", "nearkin_recommender.cli.store:move", "Copy them to another."),
         Command("store adopt", "nearkin_recommender.cli.store:adopt", "Take a database as it is."),
     ],
+    "Catalog": [
+        Command("items", "", "Add, change, show or delete items."),
+        Command("items put", "nearkin.cli.catalog:put", "Add or change the items of a file."),
+        Command("items get", "nearkin.cli.catalog:get", "Show their titles and attributes."),
+        Command("items delete", "nearkin.cli.catalog:delete", "Take them out of the catalog."),
+    ],
     "Models": [
         Command("train", "", "Fit a model into a model folder."),
         Command("train classifier", "nearkin_classifier.cli:train", "On a labelled table."),

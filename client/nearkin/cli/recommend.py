@@ -10,6 +10,7 @@ import typer
 from nearkin.cli.items import Count, Explain, Time, find_item, reasons
 from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
+from nearkin.cli.where import Conditions, parse_where
 from nearkin.errors import InvalidInput, quoted
 from nearkin.progress import progress
 from nearkin.recommender.arguments import ListOptions
@@ -33,6 +34,7 @@ class ListFlags:
     exclude_genre: Annotated[
         list[str] | None, _repeated("--exclude-genre", "Not this genre.", "GENRE")
     ] = None
+    where: Conditions = None
     allow_seen: Annotated[
         bool, typer.Option("--allow-seen", help="Let items of the history be recommended.")
     ] = False
@@ -51,6 +53,7 @@ class ListFlags:
             allow_seen=self.allow_seen,
             genres=self.genre or (),
             exclude_genres=self.exclude_genre or (),
+            where=parse_where(recommender, self.where),
             diversity=self.diversity,
         )
 

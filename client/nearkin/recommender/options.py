@@ -54,7 +54,7 @@ class FitOptions(ColumnOptions):
     """How to read ratings, and how to fit a model to them."""
 
     items: Annotated[
-        str | Path | None, file_option("A table of item ids, titles and genres.", "FILE")
+        str | Path | None, file_option("A table of item ids, titles and attributes.", "FILE")
     ] = None
     feedback: Annotated[Feedback | None, file_option("What the values mean.")] = None
     title_column: Annotated[

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.progress import note
 from nearkin.recommender.attributes import BOOLEANS, GENRES, Value, attribute_key, kind_of
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Doubles, Flags, Ints, Longs
@@ -71,15 +72,17 @@ def matching_items(
 
 def items_to_put(
     file: Path, kinds: Mapping[str, str], options: ReadOptions, title_column: str | None
-) -> tuple[list[dict[str, Any]], list[str]]:
-    """The rows of `file` as `put_items` takes them, and notes. `kinds` are the catalog's types."""
+) -> list[dict[str, Any]]:
+    """The rows of `file` as `put_items` takes them. `kinds` are the catalog's types."""
     table = _table(file, "id", options)
-    if not table.has_header and len(table.names) > 1 and table.is_numeric(1):
+    if not table.has_header:
         raise InvalidInput(f"{table.source} needs a header that names its columns")
     kinds = {attribute_key(name): kind for name, kind in kinds.items()}
     ids, columns = _described(table, None, title_column, kinds)
+    for text in table.notes:
+        note(text)
     rows = zip(ids, *columns.values(), strict=True)
-    return [dict(zip(["id", *columns], row, strict=True)) for row in rows], table.notes
+    return [dict(zip(["id", *columns], row, strict=True)) for row in rows]
 
 
 def with_titles(table: Table, roles: Roles, title_column: str | None) -> Roles:
