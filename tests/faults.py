@@ -11,7 +11,7 @@ from tests.servers import eventually, serve
 
 
 def kill_during_writes(folder, store, rounds):
-    """kill -9 a server as it takes single ratings and batches of 200 changes.
+    """kill -9 a server as it takes single ratings and batches of 200 events.
 
     Returns the changes acknowledged, and those lost: of them, or of a batch that is there in part.
     """
@@ -24,7 +24,11 @@ def kill_during_writes(folder, store, rounds):
                 request = pb.RateRequest(user_id=user, item_id=items[0], rating=4)
                 if number % 2:
                     batches.append(items)
-                    request = pb.SetHiddenRequest(item_ids=items, hidden=True)
+                    events = [
+                        pb.Event(user_id=f"{user}-{n % 50}", item_id=item, value=4)
+                        for n, item in enumerate(items)
+                    ]
+                    request = pb.RecordRequest(events=events)
                 call = connection.unary_unary(RPCS[type(request)].path)
                 if outcome(call, request.SerializeToString())[0] != "OK":
                     return

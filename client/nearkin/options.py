@@ -78,6 +78,9 @@ class ReadOptions:
     encoding: Annotated[
         str | None, file_option("The encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
     ] = None
+    query: Annotated[
+        str | None, file_option("What to read, where the data is a database's URL.", "SQL")
+    ] = None
     sheet: Annotated[
         str | None, file_option("The sheet of a workbook, or the file in a zip archive.", "NAME")
     ] = None

@@ -16,7 +16,8 @@ if TYPE_CHECKING:  # a query must not pay for these imports
     from nearkin.classifier.options import ClassifierOptions  # noqa: F401
     from nearkin.classifier.results import ClassifierInfo
     from nearkin.options import ReadOptions
-    from nearkin.recommender.options import RecommenderOptions  # noqa: F401
+    from nearkin.recommender.options import ColumnOptions, RecommenderOptions  # noqa: F401
+    from nearkin.recommender.results import RecommenderInfo
 
 Data: TypeAlias = "str | Path | DataFrame"  # a data set's name, a file or folder, or the table
 Options = TypeVar("Options", contravariant=True)
@@ -53,6 +54,16 @@ class RowFile(Protocol):
     def __len__(self) -> int: ...
 
 
+class EventFile(Protocol):
+    """A file of events to record."""
+
+    def __iter__(self) -> Iterator[Mapping[str, Any]]:
+        """Its events, as `record` takes them."""
+
+    def place(self, index: int) -> str:
+        """The file and line of one of those."""
+
+
 class ClassifierPlugin(Plugin["ClassifierOptions"], Protocol):
     def load(self, folder: Path, *, hide_rows: bool) -> Transport: ...
     def read_rows(self, file: Path, model: ClassifierInfo, options: ReadOptions) -> RowFile: ...
@@ -60,6 +71,9 @@ class ClassifierPlugin(Plugin["ClassifierOptions"], Protocol):
 
 class RecommenderPlugin(Plugin["RecommenderOptions"], Protocol):
     def load(self, folder: Path, *, store: str | None) -> Transport: ...
+    def read_events(
+        self, data: str, model: RecommenderInfo, options: ColumnOptions
+    ) -> EventFile: ...
 
     def read_items(
         self, file: Path, types: Mapping[str, str], options: ReadOptions, title_column: str | None

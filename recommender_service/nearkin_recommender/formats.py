@@ -1,18 +1,21 @@
 """Reads the models of earlier releases as if they had today's format. Their files stay as is."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nearkin.recommender.attributes import GENRES
-from nearkin_common.arrays import frozen
+from nearkin_common.arrays import Longs, starts_of
+from nearkin_common.ids import plain_id
 from nearkin_common.registry import Contents, Part
 from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.catalog import LISTED, MENTIONED, Catalog, Item
-from nearkin_recommender.data.events import ROW
+from nearkin_recommender.data.events import ROW, Events
+from nearkin_recommender.data.users import Users
+from nearkin_recommender.data.vocabulary import Vocabulary
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.live.changes import Included
 
@@ -37,14 +40,7 @@ def _from_format_1(old: Contents) -> Contents:
         "scale": old.details["scale"],
         "aggregation": Aggregation(old.details["scale"]["feedback"], int(times.min())).stored(),
         "catalog": _catalog(old).stored(),
-        "users": {
-            "ids": old.texts["user-ids"],
-            **members("histories", "starts", "items", "values", "times"),
-            "kinds": frozen(np.full(len(times), ROW, np.uint8), np.uint8),
-            "lengths": np.diff(arrays["histories-starts"]),
-            "other-item-ids": [],
-            "orders": frozen(np.zeros(len(times), np.int32), np.int32),
-        },
+        "users": _users(old).stored(),
         "log": Included().stored(),  # so the whole log is laid over it, which is safe to repeat
         "popularity": {
             "scores": ranker["popularity"],
@@ -75,6 +71,7 @@ def _from_format_1(old: Contents) -> Contents:
 def _catalog(old: Contents) -> Catalog:
     """An item with a title and no ratings can only have come from an items file."""
     ids, titles, genres = (old.texts[f"item-{name}"] for name in ("ids", "titles", "genres"))
+    ids = _respelled(ids, old.arrays["item-counts"])
     counts, parsed = old.arrays["item-counts"], {text: json.loads(text) for text in set(genres)}
     rows = {text: {GENRES: tuple(names)} if names else {} for text, names in parsed.items()}
     items = {
@@ -82,3 +79,35 @@ def _catalog(old: Contents) -> Catalog:
         for item_id, title, text, count in zip(ids, titles, genres, counts.tolist(), strict=True)
     }
     return replace(Catalog.of(ids, items, counts), scores_unrated=False)
+
+
+def _users(old: Contents) -> Users:
+    """Where two spellings of an id were two users, one gets the events of both."""
+    starts, *columns = (
+        old.arrays[f"histories-{n}"] for n in ("starts", "items", "values", "times")
+    )
+    size, lengths = starts[-1], np.diff(starts)
+    columns += [np.full(size, ROW, np.uint8), np.zeros(size, np.int32)]
+    events = Events.of(starts, *columns)
+    ids = Vocabulary(_respelled(old.texts["user-ids"], lengths))
+    owners = ids.encode(map(plain_id, ids))
+    if (owners != np.arange(len(ids))).any():
+        users = owners[events.users]
+        order, lengths = np.lexsort((events.times, users)), np.bincount(users, minlength=len(ids))
+        events = Events.of(starts_of(lengths), *(column[order] for column in events[1:]))
+    return Users(ids, events, lengths, [])
+
+
+def _respelled(ids: Sequence[str], counts: Longs) -> list[str]:
+    """Format 1 kept ids such as 17850.0. Of several spellings, the most used gets the plain one."""
+    result = [*ids]
+    numbers = {text: number for number, text in enumerate(ids)}
+    for number, text in enumerate(ids):
+        if (plain := plain_id(text)) == text:
+            continue
+        other = numbers.get(plain)
+        if other is None or counts[number] > counts[other]:
+            result[number], numbers[plain] = plain, number
+            if other is not None:
+                result[other] = text
+    return result

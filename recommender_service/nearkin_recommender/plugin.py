@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from nearkin.options import ReadOptions
-from nearkin.plugins import Data, RecommenderPlugin, Transport
-from nearkin.recommender.options import RecommenderOptions
+from nearkin.plugins import Data, EventFile, RecommenderPlugin, Transport
+from nearkin.recommender.options import ColumnOptions, RecommenderOptions
+from nearkin.recommender.results import RecommenderInfo
 from nearkin_common.service import InProcess
 from nearkin_recommender.api.service import RecommenderService
 from nearkin_recommender.release import trainer
@@ -28,6 +29,11 @@ class Plugin(RecommenderPlugin):
     def train(self, data: Data, folder: Path, options: RecommenderOptions) -> Transport:
         trainer.train(data, folder, options)
         return self.load(folder, store=options.store)
+
+    def read_events(self, data: str, model: RecommenderInfo, options: ColumnOptions) -> EventFile:
+        from nearkin_recommender.data.readers import recording
+
+        return recording.EventFile(data, model.feedback, options)
 
 
 plugin = Plugin()

@@ -2,7 +2,7 @@
 
 import shutil
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, starmap
 from typing import NamedTuple
 
 import pandas as pd
@@ -28,6 +28,8 @@ ITEMS = st.sampled_from(["X", "Y", "%s"])
 VALUES = st.integers(1, 5)
 PAST = st.sampled_from([10**9, 11 * 10**8, 12 * 10**8])
 NOW = 2 * 10**9  # to the plain model, the time of every change that names none
+WEIGHTS = {"purchase": 1, "view": 0.25, "return": -1}
+EVENTS = st.tuples(USERS, ITEMS, VALUES, PAST | st.none(), st.sampled_from([*WEIGHTS]))
 KEEPER = [("keeper", "X", 1, 10**9), ("keeper", "Z", 5, 10**9)]  # so that no model is empty
 
 
@@ -36,16 +38,27 @@ class Row(NamedTuple):
     item: str
     value: int | None  # None takes it back
     time: int
+    event: str = ""  # its type, if it was recorded
 
 
 def plain_ratings(file, live, forgotten, feedback):
-    rows = [(row, False) for row in map(Row._make, file) if row.user not in forgotten]
-    found = {}
+    rows = [(row, False) for row in starmap(Row, file) if row.user not in forgotten]
+    found, counted = {}, {}
     for row, is_live in sorted(rows + [(row, True) for row in live], key=lambda each: each[0].time):
         own = found.setdefault(row.user, {})
         before = own.pop(row.item, 0)
-        if row.value:
-            own[row.item] = row.value + before * (feedback == "counts" and not is_live)
+        seen = counted.setdefault((row.user, row.item), {})
+        if feedback == "ratings" or (is_live and not row.event):
+            seen.clear()
+            before = 0
+        amount = (row.value or 0) * WEIGHTS.get(row.event, 1)
+        if row.event and row.time != NOW:
+            if row.event == "purchase" and ("file", row.time) in seen:
+                amount = 0
+            before -= seen.get((row.event, row.time), 0)  # it takes the place of its like
+        seen[row.event if is_live else "file", row.time] = amount
+        own[row.item] = before + amount
+    found = {user: {item: v for item, v in own.items() if v > 0} for user, own in found.items()}
     return {user: own for user, own in found.items() if own}
 
 
@@ -67,6 +80,22 @@ def test_each_user_has_what_a_plain_model_says(feedback, tmp_path):
         def rate(self, user, item, value, when):
             self.client.rate(user, item, value, at=when and datetime.fromtimestamp(when, UTC))
             self.live.append(Row(user, item, value, when or NOW))
+
+        @rule(
+            events=st.lists(EVENTS, max_size=6, unique_by=lambda e: (e[:2], e[3:])),
+            times=st.integers(1, 2),
+        )
+        def record(self, events, times):
+            if feedback == "ratings":
+                events = [(*event[:4], "rating") for event in events]
+            keys = "user", "item", "value", "time", "event"
+            for _ in range(times):
+                self.client.record([dict(zip(keys, event, strict=True)) for event in events])
+                self.live += [
+                    Row(user, item, value, when or NOW, name)
+                    for user, item, value, when, name in events
+                    if not (when and user in self.forgotten)
+                ]
 
         @rule(user=USERS, item=ITEMS)
         def unrate(self, user, item):

@@ -191,8 +191,18 @@ def test_export(films_folder, tmp_path):
     out = tmp_path / "live.csv"
     assert "Wrote 5 changes" in nearkin("store", "export", films_folder, out).stdout
     header, first, *rest = csv.reader(out.read_text().splitlines())
-    assert header == ["revision", "time", "change", "user", "item", "rating", "details"]
-    assert first == ["1", "2024-05-01T00:00:00+00:00", "rate", "'=cmd", "1", "4.5", ""]
+    assert header == [
+        "revision",
+        "time",
+        "change",
+        "user",
+        "item",
+        "event",
+        "value",
+        "order",
+        "details",
+    ]
+    assert first == ["1", "2024-05-01T00:00:00+00:00", "rate", "'=cmd", "1", "", "4.5", "", ""]
     assert [row[2:5] for row in rest] == [
         ["unrate", "8", "2"],
         ["forget", "", ""],

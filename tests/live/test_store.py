@@ -215,6 +215,7 @@ def test_no_form_of_url_leaks_its_password(films_folder, url):
     assert "cret" not in str(raised.value)
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")  # SQLite cannot reflect one
 def test_the_migrations_build_the_schema_even_when_servers_start_together(
     films_folder, store, tmp_path
 ):

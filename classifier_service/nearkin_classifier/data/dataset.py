@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -47,7 +46,7 @@ class Dataset:
 def load(data: Data, options: FitOptions) -> Dataset:
     if isinstance(data, str) and data == IRIS:
         return _iris(options)
-    table = read_table(Path(data) if isinstance(data, str) else data, options)
+    table = read_table(data, options)
     try:
         examples, groups = _examples(table, options)
     finally:

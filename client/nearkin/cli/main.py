@@ -43,6 +43,7 @@ SECTIONS = {
         Command("search", "nearkin.cli.lookups:search", "Find items by title."),
     ],
     "Live ratings": [
+        Command("record", "nearkin.cli.record:record", "Record a file of events."),
         Command("rate", "nearkin.cli.writes:rate", "Set a user's rating of an item."),
         Command("unrate", "nearkin.cli.writes:unrate", "Take a rating back."),
         Command("forget", "nearkin.cli.writes:forget", "Remove a user."),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Unpack
 
+from nearkin.errors import InvalidInput
 from nearkin.limits import MAX_BATCH_ITEMS, MAX_BATCH_USERS, MAX_N, MAX_PAGE_SIZE, MAX_REQUEST_BYTES
 from nearkin.recommender.arguments import (
     History,
@@ -19,6 +20,7 @@ from nearkin.recommender.arguments import (
     timestamp,
 )
 from nearkin.recommender.attributes import Where, conditions
+from nearkin.recommender.events import Events, batches_of, placed
 from nearkin.recommender.results import (
     CatalogItem,
     FoundItem,
@@ -125,6 +127,32 @@ def search(text: str, n: int = 10) -> Call[Results[FoundItem]]:
 def info() -> Call[RecommenderInfo]:
     """The model's size, scale and settings."""
     return RecommenderInfo.of((yield pb.DescribeRecommenderRequest()))
+
+
+def record(events: Events) -> Call[Receipt]:
+    """Record any number of events, from dicts or a DataFrame. They are durable once this returns.
+
+    An event has a `user` and an `item`, and may have an `event` (its type), a `value`, a `time` and
+    an `order`. If any is bad, none is recorded. Over 5,000 go in several batches, so a broken
+    connection can leave some recorded; those with a time are safe to send again.
+    """
+    batches = batches_of(events)
+    replies: list[pb.RecordResponse] = []
+    for validate_only in [True, False] if len(batches) > 1 else [False]:
+        replies.clear()
+        for request, places in batches:
+            request.validate_only = validate_only
+            try:
+                replies.append((yield request))
+            except InvalidInput as error:
+                if "index" not in error.metadata:
+                    raise
+                index = places[int(error.metadata["index"])]
+                raise placed(error, f"events[{index}]", index=index) from None
+    last = replies[-1] if replies else pb.RecordResponse()
+    skipped = sum(reply.skipped_count for reply in replies)
+    count = sum(len(places) for _, places in batches) - skipped
+    return Receipt(last.revision, last.model_version, event_count=count, skipped_count=skipped)
 
 
 def rate(

@@ -170,6 +170,8 @@ class Receipt:
     item_known: bool | None = None  # after `rate`; an unknown item counts from the next training
     found: bool | None = None  # for `forget`: whether the server had anything of the user
     rating_count: int | None = None  # and how many ratings it removed
+    event_count: int | None = None  # for `record`: how many events it took
+    skipped_count: int | None = None  # and how many it left out, of users since forgotten
     item_count: int | None = None  # that `put_items` added, or `delete_items` deleted
 
     @classmethod

@@ -1472,6 +1472,123 @@ class DescribeRecommenderResponse(_message.Message):
 Global___DescribeRecommenderResponse: _TypeAlias = DescribeRecommenderResponse  # noqa: Y015
 
 @_typing.final
+class Event(_message.Message):
+    """Something that a user did with an item.
+
+    An event is known by its user, item, type, second and order; a purchase with an order, by its
+    user, item and order alone. Equal events in one batch add up. One in a later batch takes the
+    place of the earlier, and one that a training file has too counts once.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_ID_FIELD_NUMBER: _builtins.int
+    ITEM_ID_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    ORDER_ID_FIELD_NUMBER: _builtins.int
+    user_id: _builtins.str
+    """The user, who may be new: 1 to 256 characters."""
+    item_id: _builtins.str
+    """The item, which may be new: 1 to 256 characters."""
+    type: _builtins.str
+    """view, cart, purchase, removal, return or rating, in any usual spelling; or a type of the
+    model's own. Default: purchase. A model of ratings takes only ratings, and that is its default.
+    """
+    value: _builtins.float
+    """The quantity, 1 by default; a negative purchase is a return. A rating must give its value."""
+    order_id: _builtins.str
+    """The order that it belongs to: at most 256 characters. Default: a user's purchases of one
+    second are one order, as are those of one batch that have no time.
+    """
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When it happened, at most a day ahead. Default: now."""
+
+    def __init__(
+        self,
+        *,
+        user_id: _builtins.str = ...,
+        item_id: _builtins.str = ...,
+        type: _builtins.str = ...,
+        value: _builtins.float | None = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        order_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "time", b"time", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "item_id", b"item_id", "order_id", b"order_id", "time", b"time", "type", b"type", "user_id", b"user_id", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+
+Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
+class RecordRequest(_message.Message):
+    """Records events. A bad one fails the batch, and the error's metadata gives its `index` from 0."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """As in RateRequest."""
+    validate_only: _builtins.bool
+    """Whether to check the events only, and record none."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___Event]:
+        """The events: 1 to 5,000."""
+
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[Global___Event] | None = ...,
+        request_id: _builtins.str = ...,
+        validate_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "request_id", b"request_id", "validate_only", b"validate_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecordRequest: _TypeAlias = RecordRequest  # noqa: Y015
+
+@_typing.final
+class RecordResponse(_message.Message):
+    """Acknowledges events, which are now durable."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    SKIPPED_COUNT_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """As in RateResponse; 0 with `validate_only`."""
+    model_version: _builtins.str
+    """The model version being served."""
+    skipped_count: _builtins.int
+    """How many events were left out, because their users were forgotten after they happened."""
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        model_version: _builtins.str = ...,
+        skipped_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "revision", b"revision", "skipped_count", b"skipped_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecordResponse: _TypeAlias = RecordResponse  # noqa: Y015
+
+@_typing.final
 class RateRequest(_message.Message):
     """Sets a rating. It replaces the user's earlier rating or count of that item."""
 

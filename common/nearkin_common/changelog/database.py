@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -86,11 +87,17 @@ class Database:
             with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
-        elif rows:
-            marks = ", ".join("?" * len(table.columns))
-            connection.exec_driver_sql(
-                f"INSERT INTO {table.name} ({names}) VALUES ({marks})", [*rows]
-            )
+            return
+        # Many rows a statement: after each one, this thread would have to wait for Python's lock.
+        driver: Any = connection.connection.driver_connection
+        size = min(driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER), 10_000) // len(
+            table.columns
+        )
+        marks = f"({','.join('?' * len(table.columns))})"
+        for start in range(0, len(rows), size):
+            some = rows[start : start + size]
+            statement = f"INSERT INTO {table.name} ({names}) VALUES {','.join([marks] * len(some))}"
+            driver.execute(statement, [*chain.from_iterable(some)])
 
     def checkpoint(self) -> bool:
         """Empty SQLite's write-ahead log, which may hold erased rows. A reader can prevent it."""

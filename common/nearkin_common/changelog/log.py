@@ -26,7 +26,13 @@ _BETWEEN = sa.select(schema.changes).where(
     _changes.revision.between(sa.bindparam("first"), sa.bindparam("last"))
 )
 _SEEN = sa.select(_requests.digest).where(_requests.digest.in_(sa.bindparam("digests")))
-_ERASE = schema.changes.delete().where(_changes.subject == sa.bindparam("erased"))
+_ERASE = sa.text(f"""
+DELETE FROM nearkin_log WHERE subject = :erased AND (revision >> {schema.RUN_BITS}) IN (
+    WITH RECURSIVE runs (run) AS (
+        SELECT CAST(0 AS BIGINT) UNION ALL SELECT run + 1 FROM runs WHERE run < :last_run
+    ) SELECT run FROM runs
+)""")
+_ERASED = sa.text("SELECT subject, time FROM nearkin_log WHERE kind = 'erase'")
 _EXPIRE = schema.requests.delete().where(_requests.time < sa.bindparam("before"))
 
 
@@ -80,6 +86,11 @@ class ChangeLog:
                 page = _page(connection, start, last)
             yield page
 
+    def erased(self) -> dict[str, int]:
+        """The time of each subject's last erasure, by its keyed hash."""
+        with self.database.transaction(short=False) as connection:
+            return dict(sorted(map(tuple, connection.execute(_ERASED))))
+
     def append(self, changes: Sequence[Change], digest: str = "") -> tuple[Page, bool]:
         """Commit all of `changes` or none, unless a request with this `digest` already did.
 
@@ -128,7 +139,9 @@ class ChangeLog:
                     digests.append((digest, now))
                 for kind, subject, item, value, when, details, _ in changes:
                     if kind == ERASE:
-                        connection.execute(_ERASE, {"erased": subject})
+                        connection.execute(
+                            _ERASE, {"erased": subject, "last_run": start >> schema.RUN_BITS}
+                        )
                         rows = [row for row in rows if row.subject != subject]
                         subject = keyed_hash(self.key, subject)
                     end += 1

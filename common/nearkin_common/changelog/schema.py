@@ -27,7 +27,7 @@ changes = sa.Table(
     "nearkin_log",
     metadata,
     sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("subject", sa.Text, nullable=False, index=True),
+    sa.Column("subject", sa.Text, nullable=False),
     sa.Column("item", sa.Text, nullable=False),
     sa.Column("value", sa.Double),
     sa.Column("time", sa.BigInteger, nullable=False),
@@ -38,6 +38,18 @@ changes = sa.Table(
         primary_key=True,
         autoincrement=False,
     ),
+)
+
+# Subjects are indexed within each run of 4,096 revisions. So a batch writes a few pages, and not
+# one for each subject; and erasing one looks into each run.
+RUN_BITS = 12
+sa.Index("nearkin_log_subjects", sa.text(f"(revision >> {RUN_BITS})"), changes.c.subject)
+_IS_ERASURE = sa.text("kind = 'erase'")
+sa.Index(
+    "nearkin_log_erasures",
+    changes.c.revision,
+    sqlite_where=_IS_ERASURE,
+    postgresql_where=_IS_ERASURE,
 )
 
 # Digests of recent requests, so that a retry is not applied twice.

@@ -17,12 +17,13 @@ from typing import Any
 
 from platformdirs import user_data_path
 
-from nearkin.errors import DamagedModel, HeldBack, NotFound, Unsupported
+from nearkin.errors import DamagedModel, HeldBack, InvalidInput, NotFound, Unsupported
 from nearkin.progress import note
 from nearkin_common.registry import first_release
 from nearkin_common.registry.folder import ModelFolder
 from nearkin_common.registry.gate import held_back
 from nearkin_common.registry.recipe import Recipe, Trainer, absolute
+from nearkin_common.tables.sql import is_database
 
 _PATHS = "paths.json"
 _STORE_FILES = ("ratings.db", "store.*")
@@ -38,6 +39,11 @@ def folder_for(trainer: Trainer[Any], data: str, **once: Any) -> ModelFolder:
 
     `once` are the options of training that are never recorded.
     """
+    if is_database(data) or data == "-":
+        raise InvalidInput(
+            "a query or standard input cannot be served as it is; first train on it with "
+            f"`nearkin train {trainer.kind} DATA --out DIR`, and then serve DIR"
+        )
     kind, path = trainer.kind, absolute(Path(data).expanduser())
     if (given := ModelFolder(Path(data).expanduser(), kind)).exists():
         return given

@@ -14,6 +14,7 @@ from nearkin.options import from_keywords
 from nearkin.plugins import Data
 from nearkin_common.registry.facts import Facts
 from nearkin_common.registry.version import Contents, Version
+from nearkin_common.tables import sql
 
 Options = TypeVar("Options")
 Stamp = list[list[Any]]  # the name, size and time of change of some files
@@ -24,7 +25,7 @@ _STREAM = re.compile(r"/dev/(stdin|fd/.*)|/proc/.*")
 
 @dataclass(frozen=True)
 class Recipe:
-    source: str | None  # an absolute path or a data set's name; None for a DataFrame or a pipe
+    source: str | None  # a path, a data set's name or a URL; None for a DataFrame or a pipe
     options: Mapping[str, Any]  # those that the user gave
     stamp: Stamp  # of the files, just before they were read
 
@@ -64,6 +65,8 @@ class Trainer(ABC, Generic[Options]):
             if field.name not in _UNRECORDED and value != field.default:
                 is_file = field.name in self.file_options
                 given[field.name] = str(absolute(value)) if is_file else _plain(value)
+        if sql.is_database(data):
+            return Recipe(sql.without_password(data), given, [])
         if isinstance(data, str) and self.is_named(data):
             return Recipe(data, given, self.stamp(data, given))
         if isinstance(data, str | os.PathLike) and _can_be_read_again(path := absolute(data)):

@@ -12,6 +12,7 @@ from nearkin.lifecycle import StopRequest
 from nearkin.progress import note
 from nearkin_common.registry.folder import ModelFolder
 from nearkin_common.registry.recipe import Recipe
+from nearkin_common.tables.sql import is_database
 
 _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
@@ -24,7 +25,10 @@ def plan(folder: ModelFolder, data: str | None) -> tuple[str, Mapping[str, Any]]
     current = folder.current()
     recipe = Recipe.of(current)
     if source := data or (recipe and recipe.source):
-        return source, recipe.options if recipe else {}
+        options = dict(recipe.options if recipe else {})
+        if not is_database(source):
+            options.pop("query", None)
+        return source, options
     cause = (
         "was trained on a DataFrame or a pipe, which cannot be read again"
         if recipe

@@ -15,7 +15,7 @@ OPEN_RPCS = frozenset(
     | {"recommend", "predict", "list_similar_items", "search_items", "describe_recommender"}
 )
 CLOSED_RPCS = frozenset(
-    {"list_users", "list_ratings", "rate", "unrate", "forget", "set_hidden"}
+    {"list_users", "list_ratings", "record", "rate", "unrate", "forget", "set_hidden"}
     | {"put_items", "get_items", "delete_items"}
     | {"recommend_batch"}  # it would try 10,000 guessed ids at once
 )

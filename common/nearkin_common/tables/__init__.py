@@ -1,6 +1,7 @@
 """The one reader of users' tables.
 
     reader      picks the format; reads Parquet and DataFrames, whose columns are typed already
+    sql         runs a query
     files       opens, decompresses and decodes
     delimited   parses CSV and the like into text cells, as `sheets` does workbooks
     layout      finds the header and the data rows among those cells

@@ -1,6 +1,7 @@
-"""Reads a table from a file or a DataFrame. A file's first bytes decide its format."""
+"""Reads a table from a file, a query or a DataFrame. A file's first bytes decide its format."""
 
 import os
+import uuid
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from pyarrow import parquet
 from nearkin.errors import InvalidInput, listed
 from nearkin.options import ReadOptions
 from nearkin.progress import progress
-from nearkin_common.tables import files, limits
+from nearkin_common.tables import files, limits, sql
 from nearkin_common.tables.delimited import read_delimited
 from nearkin_common.tables.numbers import MARKS
 from nearkin_common.tables.sheets import read_sheet
@@ -21,6 +22,7 @@ from nearkin_common.tables.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
+STDIN = "-"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
@@ -38,8 +40,14 @@ def read_table(
         raise InvalidInput("--decimal must be '.' or ','")
     if not 0 <= (options.skip or 0) <= limits.MAX_ROWS:
         raise InvalidInput(f"--skip must be from 0 to {limits.MAX_ROWS:,}")
+    if sql.is_database(source):
+        with progress("Running the query"):
+            name, header, columns = sql.read_query(source, options.query)
+        return Table(name, [*map(_to_basic_type, columns)], header, options, "as given")
+    if options.query is not None:
+        raise InvalidInput("--query needs a database's URL as the data, such as sqlite:///shop.db")
     if isinstance(source, str | os.PathLike):
-        source = Path(source)
+        source = Path("/dev/stdin" if source == STDIN else source)
     if isinstance(source, files.File):
         with progress(f"Reading {source.name}"):
             return _read_file(source, options, expected_names)
@@ -122,6 +130,11 @@ def _to_basic_type(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """`column` in a type that Arrow's compute functions support."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if column.type in (pa.uuid(), pa.binary(16)):
+        cells = (
+            cell and str(uuid.UUID(bytes=cell)) for cell in column.cast(pa.binary(16)).to_pylist()
+        )
+        return pa.chunked_array([pa.array(cells, pa.string())])
     if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
         return column.cast(pa.string())
     return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column

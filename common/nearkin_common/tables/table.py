@@ -79,9 +79,11 @@ class Table:
         keys = [key(name) for name in self.names] if self.has_header else []
         return next((keys.index(key(name)) for name in usual_names if key(name) in keys), None)
 
-    def where(self, row: int, i: int) -> str:
+    def where(self, row: int, i: int | None = None) -> str:
         """A cell's file, line and column, to begin an error message with."""
         line = row + 1 if self._lines is None else self._lines[row]
+        if i is None:
+            return f"{self.source}, {self._unit} {line}"
         column = quoted(self.names[i]) if self.has_header else i + 1
         return f"{self.source}, {self._unit} {line}, column {column}"
 

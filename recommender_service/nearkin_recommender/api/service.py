@@ -11,6 +11,7 @@ from nearkin_common.changelog import location
 from nearkin_common.changelog.replica import Replica
 from nearkin_common.registry import ModelFolder, Version
 from nearkin_common.service import Loaded, Service
+from nearkin_recommender.api.ids import with_plain_ids
 from nearkin_recommender.api.items import ItemServicer
 from nearkin_recommender.api.servicer import RecommenderServicer
 from nearkin_recommender.api.writes import WriteServicer
@@ -32,11 +33,13 @@ class RecommenderService(Service):
         model = Model.load(version.load())
         with ExitStack() as opened:
             log = opened.enter_context(location.opened(self.folder, self._store))
-            state = LiveState(model, log.owner.store_id, log.key)
+            state = LiveState(model, log.owner.store_id, log.key, log.erased())
             replica = Replica(self.folder, log, state.start, state.apply, self._notifier)
             opened.enter_context(closing(replica))
             events.info("opened the rating store", extra={"store": str(log.database)})
             reads = RecommenderServicer(version, model, state)
             writes = WriteServicer(model, version.name, state, replica)
             items = ItemServicer(state.catalog, version.name, writes.write)
-            return Loaded(self.methods_of(reads, writes, items), replica, opened.pop_all())
+            methods = self.methods_of(reads, writes, items)
+            methods = {kind: with_plain_ids(method) for kind, method in methods.items()}
+            return Loaded(methods, replica, opened.pop_all())

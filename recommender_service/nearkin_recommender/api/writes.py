@@ -5,49 +5,52 @@ import time
 from typing import Any
 
 from nearkin import limits
-from nearkin.errors import InvalidInput, quoted
+from nearkin.errors import InvalidInput
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_common.changelog.change import ERASE, Change
 from nearkin_common.changelog.replica import Replica
-from nearkin_recommender.api.requests import read_time
-from nearkin_recommender.data.histories import DAY
+from nearkin_recommender.api.events import checked_id, checked_time, read_events
 from nearkin_recommender.live.changes import HIDE, RATE, UNRATE
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 
 _MAX_REQUEST_ID_LENGTH = 64
 _MAX_HIDDEN_AT_ONCE = 10_000
-_MAX_AHEAD = DAY  # covers a wrong time zone; a later rating would outlast all that follow it
 
 
 class WriteServicer:
     def __init__(self, model: Model, version: str, state: LiveState, replica: Replica) -> None:
         self._model, self._version, self._state, self._replica = model, version, state, replica
 
+    def record(self, request: pb.RecordRequest) -> pb.RecordResponse:
+        limits.check_batch(len(request.events), limits.MAX_BATCH_EVENTS)
+        changes, skipped = read_events(request.events, self._model, self._state)
+        revision = 0 if request.validate_only else self.write(request, changes)[0]
+        return pb.RecordResponse(
+            revision=revision, model_version=self._version, skipped_count=skipped
+        )
+
     def rate(self, request: pb.RateRequest) -> pb.RateResponse:
-        user_id, item_id = _id("user", request.user_id), _id("item", request.item_id)
+        user_id, item_id = checked_id("user", request.user_id), checked_id("item", request.item_id)
         scale = self._model.scale
         if scale.is_rated and not request.HasField("rating"):
             raise InvalidInput(
                 f"give a rating from {scale.low:g} to {scale.high:g}", reason="MISSING_VALUE"
             )
         value = scale.checked(request.rating if request.HasField("rating") else 1.0)
-        if not request.HasField("time"):
-            when = self._now(user_id, item_id)
-        elif (when := read_time(request, "time")) > time.time() + _MAX_AHEAD:
-            raise InvalidInput("a rating's time may lie at most a day ahead", reason="OUT_OF_RANGE")
+        when = checked_time(request) if request.HasField("time") else self._now(user_id, item_id)
         revision, _ = self.write(request, [Change(RATE, user_id, item_id, value, when)])
         known = self._state.catalog.find(item_id) is not None
         return pb.RateResponse(item_known=known, revision=revision, model_version=self._version)
 
     def unrate(self, request: pb.UnrateRequest) -> pb.UnrateResponse:
-        user_id, item_id = _id("user", request.user_id), _id("item", request.item_id)
+        user_id, item_id = checked_id("user", request.user_id), checked_id("item", request.item_id)
         change = Change(UNRATE, user_id, item_id, time=self._now(user_id, item_id))
         revision, _ = self.write(request, [change])
         return pb.UnrateResponse(revision=revision, model_version=self._version)
 
     def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
-        user_id = _id("user", request.user_id)
+        user_id = checked_id("user", request.user_id)
         self._replica.refresh()  # to find what other servers took just now
         count = len(self._state.ratings(user_id).items)
         found = len(self._state.events(user_id).items) > 0
@@ -61,7 +64,7 @@ class WriteServicer:
         if not request.HasField("hidden"):
             raise InvalidInput("say whether the items are hidden", reason="MISSING_VALUE")
         changes = [
-            Change(HIDE, "", _id("item", item_id), float(request.hidden), int(time.time()))
+            Change(HIDE, "", checked_id("item", item_id), float(request.hidden), int(time.time()))
             for item_id in dict.fromkeys(request.item_ids)
         ]
         revision, _ = self.write(request, changes)
@@ -80,10 +83,3 @@ class WriteServicer:
             content = request.SerializeToString(deterministic=True)
             digest = hashlib.sha256(request.DESCRIPTOR.name.encode() + content).hexdigest()
         return self._replica.write(changes, digest)
-
-
-def _id(what: str, text: str) -> str:
-    limits.check_range(f"the {what} id's length", len(text), 1, limits.MAX_ID_LENGTH)
-    if "\0" in text:
-        raise InvalidInput(f"the {what} id {quoted(text)} has a NUL character")
-    return text

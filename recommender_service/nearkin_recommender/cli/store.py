@@ -15,6 +15,7 @@ from nearkin_common.changelog.change import ERASE
 from nearkin_common.changelog.database import Database
 from nearkin_common.changelog.record import own_file, read_record
 from nearkin_common.registry import ModelFolder
+from nearkin_recommender.live.changes import EVENT
 from nearkin_recommender.live.items import ITEM_KINDS
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")]
@@ -77,17 +78,30 @@ def export(
         for page in log.since(0):
             count += len(page.changes)
             for kind, subject, item, value, time, details, revision in page.changes:
+                event, order, details = ("", details, "") if subject else ("", "", details)
                 if kind == ERASE:
                     kind, subject = "forget", ""
+                elif kind.startswith(EVENT):
+                    kind, event = "record", kind.removeprefix(EVENT)
                 elif kind in ITEM_KINDS:
                     value = None
                 elif not subject:
                     kind, value = "hide" if value else "show", None
                 when = (_EPOCH + timedelta(seconds=time)).isoformat()
-                yield [revision, when, kind, subject, item, value, details]
+                yield [revision, when, kind, subject, item, event, value, order, details]
 
     with location.opened(_model(folder), store) as log:
-        columns = ["revision", "time", "change", "user", "item", "rating", "details"]
+        columns = [
+            "revision",
+            "time",
+            "change",
+            "user",
+            "item",
+            "event",
+            "value",
+            "order",
+            "details",
+        ]
         write_csv(file, columns, rows(), mode=0o600)
     say(f"Wrote {count:,} changes to {file}")
 

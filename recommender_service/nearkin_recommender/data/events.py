@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from nearkin_common.arrays import Flags, Floats, Ints, Longs, frozen
 from nearkin_common.kernels import kernel
 from nearkin_common.registry import Part
-from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.histories import NO_TIME, Histories
 from nearkin_recommender.data.ragged import Ragged
 
 Kinds = NDArray[np.uint8]
@@ -22,6 +22,10 @@ VIEW, CART, REMOVAL, RETURN, RATING = range(1, len(TYPES))
 MAX_TYPES = 62
 LIVE = 128  # added to the kind of an event that came through the change log
 SET, CLEAR = LIVE + MAX_TYPES, LIVE + MAX_TYPES + 1  # `rate` and `unrate`
+UNKNOWN = LIVE + MAX_TYPES - 1  # of a type that the model version lacks; it weighs nothing
+OPPOSITES = {PURCHASE: RETURN, RETURN: RETURN, CART: REMOVAL, REMOVAL: REMOVAL}  # if negative
+
+MAX_VALUE = 1e12  # sums of squares must fit in a float32
 
 
 class _Columns(NamedTuple):
@@ -87,29 +91,50 @@ def counting(events: Events, add_up: bool) -> Flags:
     """For each event, whether it counts. Time decides.
 
     Of one user's events with one item, the latest stands. If they `add_up`, all count from the last
-    SET or CLEAR on; but a live event that a file has too, with its type and time, counts once.
+    SET or CLEAR on, but for repeats: only the latest rating stands, and a live event is void if a
+    file has it too or it was recorded again.
     """
-    starts, items, _, times, kinds, _ = events
+    starts, items, _, _, kinds, _ = events
     counts = np.zeros(len(items), np.bool_)
     size = items.max() + 1 if len(items) else 0
-    # By item, for one user at a time: the last second in a file, with a bit for each type in it.
-    settled, second, types = (
-        np.empty(size, np.bool_),
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-    )
+    settled, rated = np.empty(size, np.bool_), np.empty(size, np.bool_)  # for one user at a time
     for user in range(len(starts) - 1):
         first, end = starts[user], starts[user + 1]
         for item in items[first:end]:
-            settled[item], second[item], types[item] = False, 0, 0
+            settled[item] = rated[item] = False
+        has_recorded = False
         for event in range(end - 1, first - 1, -1):
-            counts[event] = not settled[items[event]]
-            settled[items[event]] |= kinds[event] >= SET or not add_up
-        for event in range(first, end if add_up else first):
-            item, bit = items[event], 1 << (kinds[event] % LIVE)
-            same_second = types[item] if second[item] == times[event] else 0
-            if kinds[event] < LIVE:
-                second[item], types[item] = times[event], same_second | bit
-            elif same_second & bit:
-                counts[event] = False
+            item, kind = items[event], kinds[event]
+            is_rating = kind % LIVE == RATING
+            counts[event] = not (settled[item] or (is_rating and rated[item]))
+            settled[item] |= kind >= SET or not add_up
+            rated[item] |= is_rating
+            has_recorded |= LIVE <= kind < SET
+        if add_up and has_recorded:
+            _void_repeats(events, first, end, counts)
     return counts
+
+
+@kernel()
+def _void_repeats(events: Events, first: int, end: int, counts: Flags) -> None:
+    """An event is known by its item, type and second; a purchase, also by its item and order.
+
+    Among live events the order tells apart those of one second, which a file may not name.
+    """
+    _, items, _, times, kinds, orders = events
+    seen: set[tuple[Any, Any, Any]] = {(-1, 0, 0)}  # an item with a type, a time and an order
+    for are_live in False, True:
+        for event in range(end - 1, first - 1, -1):
+            kind, time, order = kinds[event] % LIVE, times[event], np.int64(orders[event])
+            if not counts[event] or kind == RATING or kinds[event] >= SET:
+                continue
+            if (kinds[event] >= LIVE) != are_live:
+                continue
+            what = np.int64(items[event]) * LIVE + kind
+            in_file = what, time, -1
+            own = what, (NO_TIME if order and kind == PURCHASE else time), order
+            if are_live:
+                counts[event] = in_file not in seen and own not in seen
+            else:
+                seen.add(in_file)
+            seen.add(own)

@@ -13,12 +13,10 @@ from nearkin.recommender.options import Feedback
 from nearkin_common.arrays import Flags, Floats, Ints, Longs, starts_of
 from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.events import (
-    CART,
     LIVE,
     MAX_TYPES,
+    OPPOSITES,
     PURCHASE,
-    REMOVAL,
-    RETURN,
     SET,
     TYPES,
     Events,
@@ -179,12 +177,11 @@ def grouped(
 
 def unsigned(rows: Interactions) -> Interactions:
     """A purchase of a negative quantity is a return, and such a cart is a removal."""
-    opposites = {PURCHASE: RETURN, RETURN: RETURN, CART: REMOVAL, REMOVAL: REMOVAL}
     negative = np.flatnonzero(rows.values < 0)
     if not len(negative):
         return rows
     kinds, values = rows.kinds.copy(), rows.values.copy()
-    for kind, opposite in opposites.items():
+    for kind, opposite in OPPOSITES.items():
         own = negative[rows.kinds[negative] == kind]
         kinds[own], values[own] = opposite, -values[own]
     return replace(rows, kinds=kinds, values=values)

@@ -7,6 +7,7 @@ from nearkin_recommender.data.events import CLEAR, SET
 
 # The subject of a change is a user. Forgetting one is the log's own ERASE.
 RATE, UNRATE = "rate", "unrate"
+EVENT = "event:"  # and then its type; its details are its order's id
 HIDE = "hide"  # has no subject; the value 1 hides the item, and 0 shows it again
 
 EVENT_KINDS = {RATE: SET, UNRATE: CLEAR}

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from nearkin_common.changelog.change import ERASE, Change, keyed_hash
-from nearkin_recommender.data.events import SET, Events
+from nearkin_recommender.data.events import CLEAR, LIVE, RATING, SET, UNKNOWN, Events, order_code
 from nearkin_recommender.data.histories import NO_TIME, Histories
 from nearkin_recommender.live.catalog import LiveCatalog
-from nearkin_recommender.live.changes import EVENT_KINDS, Included
+from nearkin_recommender.live.changes import EVENT, EVENT_KINDS, Included
 from nearkin_recommender.model import Model
 
 _EVENT = np.dtype(
@@ -26,33 +26,62 @@ class LiveState:
     Each of its updates puts a new object in place and alters none, so readers need no lock.
     """
 
-    def __init__(self, model: Model, store_id: str = "", key: bytes = b"") -> None:
+    def __init__(
+        self, model: Model, store_id: str = "", key: bytes = b"", erased: Mapping[str, int] = {}
+    ) -> None:
+        """`erased` gives, by keyed hash, the time at which users were forgotten."""
         self._model, self._stored, self._key = model, model.users, key
         self._included = model.included if model.included.store_id == store_id else Included()
         self.start = self._included.revision * self._included.merged  # the revision to go on from
         self._events: dict[str, bytes] = {}  # by user id, as _EVENT records in the log's order
         self._ids_by_hash: dict[str, str] = {}  # of those users
         self._forgotten: set[str] = set()  # hashes of users whose stored events no longer count
+        self._erased = dict(erased)
+        self._last_erased = max(erased.values(), default=NO_TIME)
+        self._kinds = EVENT_KINDS | {
+            EVENT + name: LIVE + kind
+            for name, kind in model.aggregation.kinds.items()
+            if model.aggregation.adds_up or kind == RATING
+        }
+        self._trained_items = {*np.flatnonzero(model.catalog.counts).tolist()}
+        self._takers: defaultdict[int, set[str]] = defaultdict(set)  # of the other items
         self.catalog = LiveCatalog(model.catalog, self._included, model.users.other_item_ids)
 
     def apply(self, changes: Sequence[Change]) -> None:
         added: defaultdict[str, list[bytes]] = defaultdict(list)
         self.catalog.apply(changes)
-        for kind, subject, item_id, value, time, _, revision in changes:
-            if kind in EVENT_KINDS:
+        numbered, adds_up = self.catalog.numbered, self._model.aggregation.adds_up
+        for kind, subject, item_id, value, time, details, revision in changes:
+            if code := self._kinds.get(kind) or (adds_up and kind.startswith(EVENT) and UNKNOWN):
                 if subject not in added and subject not in self._events:
                     self._ids_by_hash[keyed_hash(self._key, subject)] = subject
-                added[subject].append(
-                    _pack(self.catalog.numbered(item_id), value or 0, time, EVENT_KINDS[kind], 0)
-                )
+                item = numbered(item_id)
+                order = order_code(details) if details else 0
+                added[subject].append(_pack(item, value or 0, time, code, order))
+                if item not in self._trained_items:
+                    self._count(item, subject, code, value or 0)
             elif kind == ERASE:
                 if revision > self._included.revision:
                     self._forgotten.add(subject)
+                self._erased[subject] = max(time, self._erased.get(subject, time))
+                self._last_erased = max(time, self._last_erased)
                 user_id = self._ids_by_hash.pop(subject, "")
+                for takers in self._takers.values():
+                    takers.discard(user_id)
                 added.pop(user_id, None)
                 self._events.pop(user_id, None)
         for user_id, records in added.items():
             self._events[user_id] = b"".join([self._events.get(user_id, b""), *records])
+
+    def event_count(self, item: int) -> int:
+        """For an item that had no users in training, how many have taken to it since."""
+        return len(self._takers.get(item, ()))
+
+    def is_forgotten(self, user_id: str, time: int) -> bool:
+        """Whether the user was forgotten at `time` or later."""
+        if time > self._last_erased:
+            return False
+        return time <= self._erased.get(keyed_hash(self._key, user_id), NO_TIME)
 
     def unchanged(self, user_id: str) -> int | None:
         """The user's number in the model, if the model has all there is to know of them."""
@@ -102,6 +131,19 @@ class LiveState:
         for place in range(max(start, len(ids)), len(ids) + len(newcomers)):
             if self._has_ratings(newcomers[place - len(ids)]):
                 yield place, newcomers[place - len(ids)]
+
+    def _count(self, item: int, user_id: str, kind: int, value: float) -> None:
+        """The user's latest event with the item says whether they have taken to it."""
+        aggregation = self._model.aggregation
+        if kind in (CLEAR, UNKNOWN):
+            is_for = False
+        elif kind == SET or not aggregation.adds_up:
+            is_for = value >= self._model.scale.liked
+        elif kind == LIVE + RATING:
+            is_for = value > 0.6 * aggregation.top_rating
+        else:
+            is_for = [*aggregation.weights.values()][kind - LIVE] > 0
+        (self._takers[item].add if is_for else self._takers[item].discard)(user_id)
 
     def _has_ratings(self, user_id: str) -> bool:
         user = self.unchanged(user_id)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
-from nearkin_common.tables import Table, read_table
+from nearkin_common.tables import ReadOptions, Table, read_table
 from nearkin_common.tables.files import File
 from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers import names
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Part:
-    data: "File | pd.DataFrame"
+    data: "File | str | pd.DataFrame"  # a text is a database's URL, or - for standard input
     name: str = ""  # its path within the folder of parts, if it is in one
     has_items_file: bool = False
     named_type: str = ""  # of its events, in a folder that has files for each type
@@ -65,7 +65,7 @@ def read_part(
     part: Part, options: FitOptions, roles: Roles | None
 ) -> tuple[Interactions, Survey] | None:
     """The rows of `part`, or None for an empty one in a folder. The first decides the `roles`."""
-    table = _table(part, options)
+    table = table_of(part, options)
     if table is None:
         return None
     roles = roles.within(table) if roles and not part.named_type else _decide(table, part, options)
@@ -96,7 +96,7 @@ def _decide(table: Table, part: Part, options: FitOptions) -> Roles:
     return with_titles(table, roles, None if part.has_items_file else options.title_column)
 
 
-def _table(part: Part, options: FitOptions) -> Table | None:
+def table_of(part: Part, options: ReadOptions) -> Table | None:
     """The part's table. It and its errors go by the part's path, as names recur in partitions."""
     expected = [*names.USER, *names.ITEM, *names.VALUE, *names.TIME, *names.EVENT]
     try:

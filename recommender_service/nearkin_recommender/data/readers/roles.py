@@ -123,7 +123,7 @@ def decide_roles(
         if len(rest) == 1 and (by_order or feedback):
             found["value"] = rest[0]
         elif rest:
-            raise _doubt(table, "value", rest, ", or --feedback clicks if there is none")
+            raise _doubt(table, "value", rest, ", or 'none' if each row counts once")
     value, time, order, rating = map(found.get, ("value", "time", "order", "rating"))
     named_type = named_type if event is None else ""
     return Roles(

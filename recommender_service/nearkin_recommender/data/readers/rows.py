@@ -8,16 +8,24 @@ from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput
 from nearkin.limits import MAX_ID_LENGTH
-from nearkin_common.arrays import Doubles, Ints
+from nearkin_common.arrays import Doubles, Flags, Ints
+from nearkin_common.ids import MARKS, plain_id
 from nearkin_common.tables.table import Table
-from nearkin_recommender.data.events import PURCHASE, RATING, ROW, TYPES, Kinds, order_code
+from nearkin_recommender.data.events import (
+    MAX_VALUE,
+    PURCHASE,
+    RATING,
+    ROW,
+    TYPES,
+    Kinds,
+    order_code,
+)
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Interactions, with_types
 from nearkin_recommender.data.readers.feedback import Spread, values_of
 from nearkin_recommender.data.readers.roles import Roles
 from nearkin_recommender.data.readers.types import NO_KIND, kinds_of
-
-MAX_VALUE = 1e12  # sums of squares must fit in a float32
+from nearkin_recommender.data.vocabulary import Vocabulary
 
 Gaps = dict[str, tuple[int, str]]  # for each lack, how many rows have it and where the first is
 
@@ -28,10 +36,10 @@ class Taken(NamedTuple):
     spread: Spread | None  # of the ratings alone, where the rows have types
     oldest: int | None  # the earliest time
     types: Counter[str]  # how many rows name each
-    order_ids: tuple[Ints, list[str]]  # each of the rows' index into the ids, or -1; and the ids
+    kept: Flags  # for each row of the table
 
 
-def apply_roles(table: Table, roles: Roles) -> Taken:
+def apply_roles(table: Table, roles: Roles, undated: str = "the oldest") -> Taken:
     users, user_ids = ids_of(table, roles.user)
     items, item_ids = ids_of(table, roles.item)
     orders, order_ids = np.full(len(table), -1, np.int32), list[str]()
@@ -61,17 +69,17 @@ def apply_roles(table: Table, roles: Roles) -> Taken:
         seconds = table.times(roles.time)
         if order_ids:
             seconds = _shared(seconds, np.isnan(seconds), orders)
-        undated = np.isnan(seconds)
-        note(undated & keep, roles.time, "with no time, taken as the oldest")
-        np.copyto(times, seconds, casting="unsafe", where=~undated)
-        oldest = None if undated.all() else int(np.nanmin(seconds))
+        lacking = np.isnan(seconds)
+        note(lacking & keep, roles.time, f"with no time, taken as {undated}")
+        np.copyto(times, seconds, casting="unsafe", where=~lacking)
+        oldest = None if lacking.all() else int(np.nanmin(seconds))
     codes = np.array([*map(order_code, order_ids), 0], np.int32)[orders]
     rows = Interactions(
         user_ids, item_ids, users, items, values, times, kinds, codes, types=types
     ).take(keep)
     counts = np.bincount(rows.kinds).tolist() if roles.is_typed else []
     named = +Counter(dict(zip(types, counts, strict=False)))
-    return Taken(rows, found, spread, oldest, named, (orders[keep], order_ids))
+    return Taken(rows, found, spread, oldest, named, keep)
 
 
 def _shared(cells: NDArray[Any], empty: NDArray[np.bool_], orders: Ints) -> NDArray[Any]:
@@ -96,8 +104,11 @@ def _kinds(table: Table, roles: Roles) -> tuple[Kinds, tuple[str, ...]]:
 
 
 def ids_of(table: Table, i: int) -> tuple[NDArray[np.int32], list[str]]:
-    """`Table.codes` for a column of ids, which must be short enough to send in a request."""
+    """`Table.codes` for a column of ids: in their plain spelling, and short enough to send."""
     codes, ids = table.codes(i)
+    if any(map("\n".join(ids).__contains__, MARKS)):
+        plain = Vocabulary(dict.fromkeys(respelled := [*map(plain_id, ids)]))
+        codes, ids = plain.encode([*respelled, ""])[codes], [*plain]
     if len(longest := max(ids, key=len, default="")) > MAX_ID_LENGTH:
         place = table.where(int((codes == ids.index(longest)).argmax()), i)
         raise InvalidInput(

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 
 from nearkin.errors import NotFound, Unavailable
 from nearkin.extras import require
+from nearkin.options import ReadOptions
 from nearkin.plugins import Data
 from nearkin.progress import progress
-from nearkin.recommender.options import FitOptions
 from nearkin_common.registry.own import home
 from nearkin_common.tables.files import File
+from nearkin_common.tables.reader import STDIN
+from nearkin_common.tables.sql import is_database
 from nearkin_recommender.data.readers.folders import located
 from nearkin_recommender.data.readers.parts import Part
 
@@ -40,9 +42,9 @@ class Source:
 
 
 @contextmanager
-def opened(data: Data, options: FitOptions) -> Iterator[Source]:
+def opened(data: Data, options: ReadOptions) -> Iterator[Source]:
     """The parts that `data` stands for. A file or folder that exists wins over a name."""
-    if not isinstance(data, str | Path):
+    if not isinstance(data, str | Path) or data == STDIN or is_database(data):
         yield Source("", [Part(data)])
         return
     path = Path(data)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from nearkin_common.changelog.change import keyed_hash
+from nearkin_common.ids import plain_id
 
 revision = "2"
 down_revision = "1"
@@ -24,6 +25,17 @@ SELECT
     row_number() OVER (ORDER BY revision, item_id)
 FROM nearkin_changes
 """
+_MAY_BE_FLOATS = """
+SELECT revision, subject, item FROM nearkin_log
+WHERE subject || item LIKE '%.0%' OR subject || item LIKE '%e+%'
+"""
+_RESPELL = "UPDATE nearkin_log SET subject = :subject, item = :item WHERE revision = :n"
+_ERASE = """
+DELETE FROM nearkin_log WHERE revision IN (
+    SELECT earlier.revision FROM nearkin_log earlier JOIN nearkin_log erasure USING (subject)
+    WHERE erasure.kind = 'erase' AND earlier.revision < erasure.revision
+)
+"""
 
 
 def upgrade() -> None:
@@ -33,7 +45,7 @@ def upgrade() -> None:
     op.create_table(
         "nearkin_log",
         sa.Column("kind", sa.Text, nullable=False),
-        sa.Column("subject", sa.Text, nullable=False, index=True),
+        sa.Column("subject", sa.Text, nullable=False),
         sa.Column("item", sa.Text, nullable=False),
         sa.Column("value", sa.Double),
         sa.Column("time", sa.BigInteger, nullable=False),
@@ -49,6 +61,13 @@ def upgrade() -> None:
         return connection.execute(sa.text(statement), values)
 
     copied = run(_COPY, now=int(time.time())).rowcount
+    # An id such as 17850.0 is 17850 from now on. It must be respelled before it is hashed.
+    rows = run(_MAY_BE_FLOATS).all()
+    if respelled := [{"n": n, "subject": plain_id(s), "item": plain_id(i)} for n, s, i in rows]:
+        connection.execute(sa.text(_RESPELL), respelled)
+        run(_ERASE)
+    run("CREATE INDEX nearkin_log_subjects ON nearkin_log ((revision >> 12), subject)")
+    run("CREATE INDEX nearkin_log_erasures ON nearkin_log (revision) WHERE kind = 'erase'")
     op.drop_table("nearkin_changes")
     for number, user_id in run(
         "SELECT revision, subject FROM nearkin_log WHERE kind = 'erase'"
