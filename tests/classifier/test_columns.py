@@ -250,11 +250,14 @@ def test_a_missing_value_does_not_fail_its_batch(mixed, name):
     answers = mixed.classify_batch(rows)
     assert answers.labels[::2] == ["card", "app"]
     assert np.isfinite(answers.probabilities).all()
+    warning = f"{name!r} is missing, and was filled in"
+    assert [warning in answer.warnings for answer in answers] == [False, True, False]
 
 
 def test_a_file_with_a_missing_value_is_labelled(train, tmp_path):
     answers = labelled(train(TABLES / "fares-train.csv"), TABLES / "fares-new.csv", tmp_path)
     assert answers.predicted.notna().tolist() == [True] * 4
+    assert answers.warnings[2] == "'fare' is missing, and was filled in"
 
 
 def test_a_change_of_kind_or_length_is_held_back(train):
