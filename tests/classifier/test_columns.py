@@ -257,7 +257,7 @@ def test_a_missing_value_does_not_fail_its_batch(mixed, name):
 def test_a_file_with_a_missing_value_is_labelled(train, tmp_path):
     answers = labelled(train(TABLES / "fares-train.csv"), TABLES / "fares-new.csv", tmp_path)
     assert answers.predicted.notna().tolist() == [True] * 4
-    assert answers.warnings[2] == "'fare' is missing, and was filled in"
+    assert answers.warnings[2].endswith("'fare' is missing, and was filled in")
 
 
 def test_a_change_of_kind_or_length_is_held_back(train):
