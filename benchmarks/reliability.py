@@ -50,7 +50,7 @@ def kills(models):
             Recommender.train(ratings, models / name, store=store).close()
             acknowledged, lost = faults.kill_during_writes(models / name, store, rounds=100)
             yield (
-                f"100 x kill -9 during batch writes, {name}",
+                f"100 x kill -9 during batches of events, {name}",
                 f"{len(acknowledged):,} acknowledged, {len(lost)} lost",
             )
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from nearkin import NotFound, Recommender
+from nearkin_common.changelog import log
 from nearkin_common.registry import ModelFolder
 from tests.live.helpers import files_with, ratings_of
 from tests.recommender.helpers import frame, random_frame
@@ -45,6 +46,15 @@ def test_a_forgotten_user_stays_out_through_retraining_and_rollback(films_folder
         assert "9" not in films.users()
         with pytest.raises(NotFound):
             films.history("9")
+
+
+def test_erasing_does_not_read_the_whole_log(films_folder):
+    Recommender.load(films_folder).close()
+    with closing(sqlite3.connect(films_folder / "ratings.db")) as connection:
+        plan = connection.execute(
+            f"EXPLAIN QUERY PLAN {log._ERASE}", {"erased": "9", "last_run": 9}
+        )
+        assert "INDEX nearkin_log_subjects" in str(plan.fetchall())
 
 
 def test_a_reader_holds_up_the_erasure_only_until_it_goes(films_folder):

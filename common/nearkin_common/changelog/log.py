@@ -30,7 +30,7 @@ _ERASE = sa.text(f"""
 DELETE FROM nearkin_log WHERE subject = :erased AND (revision >> {schema.RUN_BITS}) IN (
     WITH RECURSIVE runs (run) AS (
         SELECT CAST(0 AS BIGINT) UNION ALL SELECT run + 1 FROM runs WHERE run < :last_run
-    ) SELECT run FROM runs
+    ) SELECT run + 0 FROM runs  -- an expression, as in the index, or SQLite would not use that
 )""")
 _ERASED = sa.text("SELECT subject, time FROM nearkin_log WHERE kind = 'erase'")
 _EXPIRE = schema.requests.delete().where(_requests.time < sa.bindparam("before"))

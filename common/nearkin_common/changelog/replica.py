@@ -2,7 +2,9 @@
 
 import ctypes
 import threading
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from nearkin.errors import Unavailable
 from nearkin.logs import log as events
@@ -150,5 +152,6 @@ class Replica:
         """Apply what is new in `page`, unless earlier changes are still missing."""
         with self._applying:
             if page.start <= self.revision < page.end:
-                self._apply([change for change in page.changes if change.revision > self.revision])
+                new = bisect_right(page.changes, self.revision, key=attrgetter("revision"))
+                self._apply(page.changes[new:])
                 self.revision = page.end
