@@ -197,3 +197,18 @@ def test_schemathesis(iris_server, films_folder, tmp_path):
         )
         assert done.returncode == 0, done.stdout + done.stderr
         assert '"level": "error"' not in gateway.log
+
+
+def test_events_are_recorded_or_the_bad_one_is_named(films_folder, iris_server):
+    event = {"user_id": "ada", "item_id": "1", "value": 4, "time": "2026-05-01T14:00:00.5+02:00"}
+    with (
+        serve("recommender", films_folder) as server,
+        gateway_for(iris_server.address, server.address) as gateway,
+        client_of(gateway) as http,
+    ):
+        refused = http.post("/v1/recommender/record", json={"events": [event, {"user_id": "b"}]})
+        assert refusal(refused) == (400, "OUT_OF_RANGE")
+        assert "events[1]" in refused.json()["error"]["message"]
+        assert http.post("/v1/recommender/record", json={"events": [event]}).json()["revision"] == 1
+        (rated,) = http.get("/v1/recommender/list-ratings?user_id=ada").json()["ratings"]
+        assert (rated["rating"], rated["time"]) == (4, "2026-05-01T12:00:00Z")

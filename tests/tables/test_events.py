@@ -77,6 +77,14 @@ def test_a_line_gets_no_customer_from_an_order_number_that_several_have(save):
     assert "rows skipped for having no user: 2" in notes
 
 
+@pytest.mark.parametrize(
+    ("written", "users"), [("7.0 NaN NULL", ["7"]), (r"ada nan NULL \N", ["ada", "nan"])]
+)
+def test_guests_are_not_one_customer(load, written, users):
+    text = "user,item\n" + "".join(f"{user},A\n" for user in written.split())
+    assert load(text)[0].user_ids == users
+
+
 def test_a_negative_quantity_is_a_return(save):
     events, aggregation, _ = read(save("user,item,quantity\nu,A,3\nu,A,-2\n"))
     assert events == [("u", "A", "purchase", 3), ("u", "A", "return", 2)]
@@ -106,6 +114,7 @@ def test_types_of_its_own_and_given_weights(save):
     [
         ("user,event,rating\nu,Proms,4\nv,Expo,5", {}, "ratings"),  # the items are events
         ("user,item,type\nu,A,book\nu,B,film", {}, "clicks"),
+        ("user,item,type\nu,A,view", {}, "events"),
         ("user,item,kind\nu,A,pv\nu,B,buy", {}, "events"),
         ("user,item,event,rating\nu,A,rate,4\nu,B,rate,5", {}, "ratings"),
         ("user,item,event,quantity\nu,A,order,4", {}, "counts"),

@@ -1,6 +1,7 @@
 """The types of event, and how shops and their trackers spell them."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 _SPELLINGS = {
@@ -23,6 +24,7 @@ _TYPES = {word: name for name, words in _SPELLINGS.items() for word in words.spl
 @lru_cache(maxsize=1_000)
 def event_type(text: str) -> str:
     """`Add to cart` as `cart`. Another name is a type of its own: `Wish List` is `wish_list`."""
+    text = unicodedata.normalize("NFKC", text)
     words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).casefold())
     joined = "".join(words)
     return _TYPES.get(joined) or _TYPES.get(joined.removesuffix("s")) or "_".join(words)

@@ -16,7 +16,7 @@ from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers import names
 from nearkin_recommender.data.readers.parts import Part, table_of
 from nearkin_recommender.data.readers.roles import Roles, check_folder_names, decide_roles
-from nearkin_recommender.data.readers.rows import apply_roles, ids_of
+from nearkin_recommender.data.readers.rows import apply_roles, optional_ids_of
 from nearkin_recommender.data.readers.sources import opened
 from nearkin_recommender.data.readers.types import type_in_name
 from nearkin_recommender.data.scale import as_written
@@ -47,7 +47,7 @@ class EventFile:
         for table, roles, rows, places in self._parts:
             orders = [None] * len(rows)
             if roles.order is not None:
-                codes, ids = ids_of(table, roles.order)
+                codes, ids = optional_ids_of(table, roles.order)
                 orders = np.array([*ids, None], object)[codes[places]].tolist()
             columns = rows.users, rows.items, rows.kinds, rows.values, rows.times
             for user, item, kind, value, time, order in zip(

@@ -10,6 +10,7 @@ from nearkin.errors import InvalidInput
 from nearkin.limits import MAX_ID_LENGTH
 from nearkin_common.arrays import Doubles, Flags, Ints
 from nearkin_common.ids import MARKS, plain_id
+from nearkin_common.tables.missing import MISSING
 from nearkin_common.tables.table import Table
 from nearkin_recommender.data.events import (
     MAX_VALUE,
@@ -25,7 +26,7 @@ from nearkin_recommender.data.interactions import Interactions, with_types
 from nearkin_recommender.data.readers.feedback import Spread, values_of
 from nearkin_recommender.data.readers.roles import Roles
 from nearkin_recommender.data.readers.types import NO_KIND, kinds_of
-from nearkin_recommender.data.vocabulary import Vocabulary
+from nearkin_recommender.data.vocabulary import Vocabulary, are_whole_numbers
 
 Gaps = dict[str, tuple[int, str]]  # for each lack, how many rows have it and where the first is
 
@@ -40,11 +41,11 @@ class Taken(NamedTuple):
 
 
 def apply_roles(table: Table, roles: Roles, undated: str = "the oldest") -> Taken:
-    users, user_ids = ids_of(table, roles.user)
+    users, user_ids = optional_ids_of(table, roles.user)
     items, item_ids = ids_of(table, roles.item)
     orders, order_ids = np.full(len(table), -1, np.int32), list[str]()
     if roles.order is not None:
-        orders, order_ids = ids_of(table, roles.order)
+        orders, order_ids = optional_ids_of(table, roles.order)
         users = _shared(users, users < 0, orders)
     kinds, types = _kinds(table, roles)
     values, spread = _values(table, roles, kinds)
@@ -116,6 +117,21 @@ def ids_of(table: Table, i: int) -> tuple[NDArray[np.int32], list[str]]:
             reason="BAD_CELL",
         )
     return codes, ids
+
+
+def optional_ids_of(table: Table, i: int) -> tuple[NDArray[np.int32], list[str]]:
+    """`ids_of` for customers and orders, which exports also leave out by writing NULL or NaN.
+
+    Among ids that are no numbers, a word such as `nan` may be somebody's name.
+    """
+    codes, ids = ids_of(table, i)
+    words = {text for text in ids if len(text) < 8 and text.lower() in MISSING}
+    if words and not are_whole_numbers(text for text in ids if text not in words):
+        words &= {"NULL", "\\N"}
+    if not words or len(words) == len(ids):
+        return codes, ids
+    kept = Vocabulary(text for text in ids if text not in words)
+    return kept.encode([*ids, ""])[codes], [*kept]
 
 
 def _values(table: Table, roles: Roles, kinds: Kinds) -> tuple[NDArray[np.float32], Spread | None]:

@@ -33,8 +33,9 @@ def event_column(table: Table, free: Iterable[int], has_items: bool) -> int | No
         if sample and key(table.names[i]) in names.EVENT and (found or has_items):
             if found or len(set(sample)) <= 20:
                 return i
-        elif by_words is None and len(found) > 1 and 2 * found.total() > len(sample):
-            by_words = i
+        elif by_words is None and 2 * found.total() > len(sample):
+            is_named = names.ends_in(table.names[i], ("type", "kind", *names.EVENT))
+            by_words = i if is_named or len(found) > 1 else None
     return by_words
 
 
