@@ -97,11 +97,11 @@ def rivals_ndcg(dataset, scale, name, dates):
             yield rival, Evaluator(split, scale).ndcg(np.array(lists))
 
 
-def own_ndcg(dataset, scale, dates):
+def own_ndcg(dataset, dates):
     """The same for the blend and the baselines of `nearkin evaluate`."""
     for split in dates:
-        outcomes, _ = protocol.compare(dataset, split, Evaluator(split, scale), FitOptions())
-        for method, outcome in outcomes.items():
+        outcomes, _ = protocol.compare(dataset, protocol.Round.of("", split), FitOptions())
+        for method, outcome in outcomes[""].items():
             yield method, outcome.ndcg
 
 
@@ -115,8 +115,9 @@ def grouped(pairs):
 def rows(data_set):
     dataset = read_dataset(real_data(data_set), FitOptions())
     scale = dataset.scale(None)
-    for name, dates in grouped(protocol.named_splits(dataset)).items():
-        results = [*rivals_ndcg(dataset, scale, name, dates), *own_ndcg(dataset, scale, dates)]
+    splits = (each for one in protocol.rounds(dataset) for each in one.splits.items())
+    for name, dates in grouped(each for each in splits if each[0] in INNER_CUTS).items():
+        results = [*rivals_ndcg(dataset, scale, name, dates), *own_ndcg(dataset, dates)]
         ndcg = {method: np.concatenate(parts) for method, parts in grouped(results).items()}
         ours = ndcg.pop("blend")
         best = max(ndcg, key=lambda method: ndcg[method].mean())

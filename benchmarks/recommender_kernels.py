@@ -18,13 +18,13 @@ from benchmarks.memory import best_time_and_memory, size
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import frozen
 from nearkin_common.kernels import thread_count
-from nearkin_recommender.data.dataset import by_popularity
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.data.readers.survey import read_dataset
 from nearkin_recommender.data.scale import Scale
+from nearkin_recommender.data.training_set import by_popularity
 from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.pipeline.rank import Ranking
 from nearkin_recommender.pipeline.retrieve import Retriever
-from nearkin_recommender.scorers.base import TrainingSet
 from nearkin_recommender.scorers.ease import Regression
 from nearkin_recommender.scorers.item_knn import Cosines, ItemKnn
 from nearkin_recommender.scorers.popularity import Popularity
@@ -35,9 +35,15 @@ TARGETS = {"small": {"build": 3, "ease": 6}, "10M": {"build": 4, "ease": 3}}
 ALL_LIKED = Scale("ratings", low=0, high=0, liked=0, mean=0, spread=1)  # every weight is 1
 
 
+def by_count(histories, items):
+    counts = np.bincount(histories.items, minlength=items)
+    blocks, order = by_popularity(LocalBlocks([histories]), counts)
+    return blocks, order, counts[order]
+
+
 def cosine_rows(name, histories, items, folder, targets):
     def build():
-        blocks, order, counts = by_popularity(LocalBlocks([histories]), items)
+        blocks, order, counts = by_count(histories, items)
         cosines = Cosines(blocks.map(lambda block: block.matrix(block.values)), counts)
         return cosines.nearest(K), blocks.collect()[0], order
 
@@ -47,11 +53,11 @@ def cosine_rows(name, histories, items, folder, targets):
     save_npz(folder / "table.npz", table.scipy(items)[numbers][:, numbers], compressed=False)
 
     zeros = frozen(np.zeros(items), np.float32)
-    retriever = Retriever([ItemKnn(table, ALL_LIKED)], Popularity(zeros, zeros))
+    ranking = Ranking(Retriever([ItemKnn(table, ALL_LIKED)], Popularity(zeros, zeros)))
     times, everything = np.zeros(histories.user_count, np.int64), np.ones(items, np.bool_)
 
     def top(users, times):
-        return retriever.retrieve(users, times, everything, False, N)
+        return ranking.lists(users, times, everything, False, N)
 
     singles, time = [renumbered.user(user) for user in range(SAMPLED_USERS)], times[:1]
     seconds, lists = best_time(lambda: [top(user, time) for user in singles], RUNS)
@@ -85,9 +91,9 @@ def ease_rows(name, histories, items, folder, targets):
     """
 
     def fit(kept):
-        blocks, order, counts = by_popularity(LocalBlocks([histories]), items)
-        data = TrainingSet(blocks, counts, ALL_LIKED, timed=False)
-        return Regression(data, min_ratings=1).solve(RIDGE, 0.0, kept), order
+        blocks, order, counts = by_count(histories, items)
+        likes = blocks.map(lambda block: block.matrix(np.ones(len(block.items), np.float32)))
+        return Regression(likes, counts).solve(RIDGE, 0.0, kept), order
 
     peer = "LensKit, every weight"
     theirs = [

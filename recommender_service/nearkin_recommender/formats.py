@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,13 @@ from nearkin_common.registry import Contents, Part
 from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.catalog import LISTED, MENTIONED, Catalog, Item
 from nearkin_recommender.data.events import ROW, Events
+from nearkin_recommender.data.scale import Scale
+from nearkin_recommender.data.training_set import Habits
 from nearkin_recommender.data.users import Users
 from nearkin_recommender.data.vocabulary import Vocabulary
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.live.changes import Included
+from nearkin_recommender.scorers.base import Settings
 
 
 def upgraded(contents: Contents) -> Contents:
@@ -29,6 +32,9 @@ def _from_format_1(old: Contents) -> Contents:
     arrays, numbers, ranker = old.arrays, old.details["numbers"], old.part("ranker")
 
     times = arrays["histories-times"]
+    settings = {name: value for name, value in old.parameters.items() if name != "method"}
+    if settings["neighbors"] == "all":
+        settings["neighbors"] = None
 
     def table(name: str, stored_as: str = "table") -> dict[str, Any]:
         return CSR.load(ranker, name).stored(stored_as)
@@ -37,7 +43,10 @@ def _from_format_1(old: Contents) -> Contents:
         return {name: arrays[f"{part}-{name}"] for name in names}
 
     parts: dict[str, Mapping[str, Any]] = {
-        "scale": old.details["scale"],
+        "scale": {"disliked": Scale.disliked, **old.details["scale"]},
+        "settings": asdict(Settings(**settings)),
+        "habits": Habits()._asdict(),
+        "networks": {"placements": ()},
         "aggregation": Aggregation(old.details["scale"]["feedback"], int(times.min())).stored(),
         "catalog": _catalog(old).stored(),
         "users": _users(old).stored(),
@@ -53,7 +62,7 @@ def _from_format_1(old: Contents) -> Contents:
     }
     shares = numbers["ranker-visit_share"], numbers["ranker-return_share"]
     if numbers["ranker-blended"]:
-        parts["ease"] = table("taste") | {"shares": None}
+        parts["ease"] = table("taste") | {"shares": (1 - shares[0], 1 - shares[1])}
         if any(shares):
             parts["sequential"] = table("sequence") | {"shares": shares}
     elif len(ranker["relay-starts"]) > 1:

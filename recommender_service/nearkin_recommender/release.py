@@ -26,10 +26,12 @@ from nearkin_common.registry.facts import (
     Size,
 )
 from nearkin_common.registry.recipe import Trainer
-from nearkin_recommender.data.histories import NO_TIME, Histories
+from nearkin_recommender.data.events import Events
+from nearkin_recommender.data.histories import NO_TIME
+from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.model import Model
-from nearkin_recommender.scorers.base import Settings, TrainingSet
+from nearkin_recommender.scorers.base import Settings
 
 _NAMES = re.compile(r"movielens|ml-[a-z0-9-]+")
 _VALUES = ("feedback", "value_column", "event_column")
@@ -66,9 +68,10 @@ class RecommenderTrainer(Trainer[RecommenderOptions]):
         that a version which lacks them has lost nothing."""
         model = Model.load(contents)
         scale, catalog = model.scale, model.catalog
-        histories = model.aggregation.histories(model.users.events, tallied=False)
+        events = model.aggregation.timelines(model.users.events, len(catalog))
         if forgotten:
-            histories = histories.take(np.flatnonzero(forgotten(model.users.ids) < NO_TIME))
+            events = events.take(np.flatnonzero(forgotten(model.users.ids) < NO_TIME))
+        histories = model.aggregation.histories(events, tallied=False)
         counts = np.bincount(histories.items, minlength=len(catalog))
 
         def share(values: Sequence[object]) -> float:
@@ -90,25 +93,25 @@ class RecommenderTrainer(Trainer[RecommenderOptions]):
                 Choices("attributes", [*others]),
                 *(Constant(f"type of {quoted(key)}", kind) for key, kind in others.items()),
             ],
-            scores=[Score("nDCG@10", partial(_ndcg, model, histories), _DRIFT, set_by=_SCORE)],
+            scores=[Score("nDCG@10", partial(_ndcg, model, events), _DRIFT, set_by=_SCORE)],
             settings={**model.parameters, "feedback": scale.feedback, "liked": scale.liked},
             headline="validation nDCG@10",
         )
 
 
-def _ndcg(model: Model, histories: Histories) -> Estimate | None:
+def _ndcg(model: Model, events: Events) -> Estimate | None:
     """Measured afresh, so that versions of any release, tuned or not, are measured alike."""
     from nearkin_recommender.training.tuning import validate
 
-    if not len(histories.items):
+    if not len(events.items):
         return None
-    chosen = {name: value for name, value in model.parameters.items() if name in _SETTINGS}
-    if chosen["neighbors"] == "all":
-        chosen["neighbors"] = None
-    counts = np.bincount(histories.items, minlength=len(model.catalog))
-    timed = model.aggregation.oldest != NO_TIME
-    data = TrainingSet(LocalBlocks([histories]), counts, model.scale, timed)
-    scores = validate(data, model.parameters["method"], Settings(**chosen))
+    blocks, aggregation, method = (
+        LocalBlocks([events]),
+        model.aggregation,
+        model.parameters["method"],
+    )
+    data = TrainingSet.of(blocks, len(model.catalog), model.scale, aggregation, model.habits)
+    scores = validate(data, method, model.settings)
     if not len(scores):
         return None
     return Estimate(float(scores.mean()), float(scores.std() / np.sqrt(len(scores))))

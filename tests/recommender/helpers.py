@@ -18,6 +18,7 @@ from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 
 START = 1_500_000_000
+WEEK = 7 * 86_400
 GENRES = ["Drama", "Comedy", "Horror"]
 
 
@@ -41,6 +42,34 @@ def random_frame(seed=0, users=60, items=90, most=40):
             film = f"Film {item} ({1950 + item})", GENRES[item % 3]
             rows.append((f"u{user}", str(item), round(2 * stars) / 2, time, *film))
     return pd.DataFrame(rows, columns=["user", "item", "rating", "timestamp", "title", "genres"])
+
+
+def series_frame(users=600, items=400):
+    """Ratings by users who follow each week's hits, and go on with the series that they like."""
+    random, rows = np.random.default_rng(0), []
+    for user in range(users):
+        time, item, rated = START + random.integers(40 * WEEK), random.integers(items), {}
+        for _ in range(random.integers(8, 25)):
+            rated.setdefault(item, (random.choice([1, 2, 4, 5], p=[0.1, 0.1, 0.4, 0.4]), time))
+            time += random.choice([60, WEEK], p=[0.8, 0.2])
+            hit = (time // WEEK * 37 + 11 * random.integers(4)) % items
+            sequel = item // 8 * 8 + random.integers(8)
+            follows = rated[item][0] > 3 and random.random() < 0.5
+            item = sequel if follows else random.choice([hit, random.integers(items)], p=[0.7, 0.3])
+        rows += [(f"u{user}", str(i), *both, f"Saga{i // 8} part {i}") for i, both in rated.items()]
+    return pd.DataFrame(rows, columns=["user", "item", "rating", "timestamp", "title"])
+
+
+def orders_frame(customers=400, items=120):
+    """Order lines. Customers buy their own staples again, and an even item with the next one."""
+    random, rows = np.random.default_rng(0), []
+    for customer in range(customers):
+        staples = random.choice(items, 3, replace=False)
+        for order in range(random.integers(2, 9)):
+            time, pair = START + random.integers(30 * WEEK), 2 * random.integers(items // 2)
+            for item in {*staples[random.random(3) < 0.6].tolist(), pair, pair + 1}:
+                rows.append((f"c{customer}", f"p{item}", 1, time, f"{customer}-{order}"))
+    return pd.DataFrame(rows, columns=["customer_id", "product_id", "quantity", "time", "order_id"])
 
 
 def dataset(table):
@@ -103,13 +132,17 @@ class Served(RecommenderServicer):
         super().__init__(version, self.model, self.state)
 
 
-def recommend(servicer, user="", history=(), at=None, **options):
+def recommend(servicer, user="", history=(), at=None, viewing="", cart=(), **options):
     """`history` is item ids that were liked, or a mapping of item id to rating."""
     ratings = history if isinstance(history, dict) else dict.fromkeys(history)
     entries = [pb.HistoryEntry(item_id=item, rating=rating) for item, rating in ratings.items()]
     if at is not None:
         options["at"] = {"seconds": at}
-    return servicer.recommend(pb.RecommendRequest(user_id=user, history=entries, options=options))
+    return servicer.recommend(
+        pb.RecommendRequest(
+            user_id=user, history=entries, viewing=viewing, cart=cart, options=options
+        )
+    )
 
 
 def ids(reply):

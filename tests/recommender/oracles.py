@@ -31,6 +31,7 @@ def blend_parts(model, history, at):
     recency = (0.05 + np.exp(-age / 5)) * np.exp(
         0.3 * (values - values.mean()) / model.scale.spread
     )
+    recency *= values >= (model.scale.low + 5) / 2
     share = model.parameters["visit_share" if at - times[-1] < 3600 else "return_share"]
 
     def normalized(weights, scorer):
@@ -77,3 +78,21 @@ def rating_parts(model, user, at):
     baselines = scale.mean + scale.spread * bias
     weights = np.linalg.solve(among, (k[:, items] + near(at - times)).T)
     return weights * (values - baselines[items])[:, None], baselines
+
+
+def table_sums(sources, history):
+    """[tables x weightings, items]: the ranker's features, for ratings from 1 to 5."""
+    _, items, values, times, _ = history
+    age, sure = rankdata(times).max() - rankdata(times), (values - 3).clip(0) * 2 / 3
+    few, dozen = np.exp(-age / 2), np.exp(-age / 10)
+    weights = np.array([age == 0, few, dozen, 1 + 0 * age, dozen * sure, sure]) * (values >= 3)
+    weights /= np.sqrt(weights.sum(axis=1, keepdims=True).clip(1))
+    tables = zip(sources.tables, sources.levels, strict=False)
+    return np.vstack([weights @ dense(each, each.rows)[items] / level for each, level in tables])
+
+
+def network_scores(network, features):
+    scaled = features * network.gains[:, None]
+    z = scaled / (1 + np.abs(scaled)) ** 0.75
+    units = np.maximum(network.hidden @ z + network.bias[:, None], 0)
+    return network.direct @ z + network.output @ units + network.offset

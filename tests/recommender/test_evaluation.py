@@ -4,22 +4,28 @@ from sklearn.metrics import mean_absolute_error, ndcg_score, recall_score, root_
 
 from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
+from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import DAY, Histories
 from nearkin_recommender.evaluation import protocol
 from nearkin_recommender.evaluation.summary import evaluate
 from nearkin_recommender.training import holdout
-from nearkin_recommender.training.holdout import Evaluator
 from tests.recommender.helpers import dataset, frame, ids, predict, random_frame, recommend
 
 
 def test_the_cuts():
     days = [0] * 3 + [5] * 8 + [7] * 4 + [9] * 3 + [40] * 2
-    histories = Histories.stacked(
-        [Histories.of([0, n], range(n), np.ones(n), np.multiply(days[:n], DAY)) for n in (20, 9, 4)]
+    histories = Events.of_histories(
+        Histories.stacked(
+            [
+                Histories.of([0, n], range(n), np.ones(n), np.multiply(days[:n], DAY))
+                for n in (20, 9, 4)
+            ]
+        )
     )
     assert holdout.same_visit(histories).test.items.tolist() == [16, 17, 18, 19, 8]
     assert holdout.returning(histories).test.items.tolist() == [15, 16, 17, 18, 19]
     assert holdout.returning(histories).request_times[0] == 9 * DAY
+    assert holdout.next_item(histories).test.items.tolist() == [19, 8, 3]
     by_date = holdout.calendar(histories, 7 * DAY)
     assert (by_date.train.lengths.tolist(), by_date.test.lengths.tolist()) == (
         [11, 9, 4],
@@ -50,11 +56,11 @@ def test_the_model_cannot_see_test_ratings(method):
     swapped = Histories.of(histories.starts, items, values, histories.times)
 
     runs = []
-    for version in (data, data.with_histories(swapped)):
-        _, split = next(protocol.named_splits(version))
-        evaluator = Evaluator(split, version.scale(None))
-        outcomes, model = protocol.compare(version, split, evaluator, FitOptions(method=method))
-        runs.append((outcomes[method].ndcg.mean(), model.contents()))
+    for version in (data, data.with_events(Events.of_histories(swapped))):
+        outcomes, model = protocol.compare(
+            version, protocol.rounds(version)[0], FitOptions(method=method)
+        )
+        runs.append((outcomes["same visit"][method].ndcg.mean(), model.contents()))
     (ndcg, first), (other_ndcg, second) = runs
     assert ndcg != other_ndcg
     np.testing.assert_equal(vars(first), vars(second))
@@ -106,9 +112,7 @@ def test_data_without_times_gets_a_random_split_and_too_little_a_message():
 
 def test_the_blend_on_movielens(data):
     ratings = dataset(data / "ml-latest-small")
-    _, split = next(protocol.named_splits(ratings))
-    evaluator = Evaluator(split, ratings.scale(None))
-    outcomes, _ = protocol.compare(ratings, split, evaluator, FitOptions())
+    outcomes = protocol.compare(ratings, protocol.rounds(ratings)[0], FitOptions())[0]["same visit"]
     count, squares, _ = outcomes["blend"].errors.sum(axis=0)
     assert outcomes["blend"].ndcg.mean() >= 0.145
     assert (squares / count) ** 0.5 <= 0.840

@@ -41,7 +41,7 @@ def test_the_cosine_method(tmp_path, neighbors, shift):
         history, user_id = histories_of(model).user(user), model.users.ids[user]
         parts = oracles.cosine_parts(model, history, neighbors)
         for item in recommend(films, user_id, explain=True).items:
-            own = parts[:, model.catalog.number(item.id)]
+            own = parts[:, model.catalog.ids.numbers[item.id]]
             assert_reasons(item, item.score, model, history, own, 0)
         everything = predict(films, user_id, model.catalog.ids, explain=True).predictions
         for each, own in zip(everything, parts.T, strict=True):
@@ -59,10 +59,11 @@ def test_the_blend(tmp_path, pause):
         scores = parts.sum(axis=0) + bases
         scores[history.items] = -np.inf
         listed = recommend(films, model.users.ids[user], at=at, explain=True).items
-        items = [model.catalog.number(item.id) for item in listed]
+        items = [model.catalog.ids.numbers[item.id] for item in listed]
         assert items == np.argsort(-scores)[:10].tolist()
         for answer, item in zip(listed, items, strict=True):
             assert_reasons(answer, answer.score, model, history, parts[:, item], bases[item])
+            assert answer.base == pytest.approx(bases[item], abs=1e-4)
 
 
 def test_predicted_ratings(tmp_path):

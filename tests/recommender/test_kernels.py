@@ -1,5 +1,7 @@
 """Each kernel against a plain numpy version of its formula."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,12 +10,12 @@ from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from nearkin_common.arrays import frozen
-from nearkin_recommender.data.dataset import by_popularity
+from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.linalg.gram import Gram
 from nearkin_recommender.linalg.topk import top_k
-from nearkin_recommender.scorers.base import Settings, TrainingSet
+from nearkin_recommender.scorers.base import Settings
 from nearkin_recommender.scorers.ease import Regression
 from nearkin_recommender.scorers.item_knn import Cosines
 from nearkin_recommender.scorers.sequential import Sequential
@@ -23,8 +25,8 @@ from tests.recommender.oracles import dense
 
 def training_set(max_head=None, **shape):
     data = dataset(random_frame(**shape))
-    blocks, _, counts = by_popularity(data.blocks, len(data.catalog))
-    return TrainingSet(blocks, counts, data.scale(None), True, max_head)
+    basics = data.timelines(), len(data.catalog), data.scale(None), data.description.aggregation
+    return replace(TrainingSet.of(*basics), max_head=max_head)
 
 
 @given(
@@ -72,7 +74,7 @@ def test_ease(users):
     p = np.linalg.inv(gram + np.diag(20 + 0.5 * gram.diagonal()))
     expected = -p / p.diagonal()
     np.fill_diagonal(expected, 0)
-    ease = Regression(data)
+    ease = Regression(LocalBlocks([CSR.of_scipy(csr_array(x))]), counts)
     np.testing.assert_allclose(dense(ease.solve(20, 0.5, 1000), len(counts)), expected, atol=1e-5)
     kept = np.sort(np.abs(dense(ease.solve(20, 0.5, 9), len(counts))))[:, -10:]
     np.testing.assert_allclose(kept[:, 1:], np.sort(np.abs(expected))[:, -9:], atol=1e-5)

@@ -99,10 +99,13 @@ def test_diversity_keeps_the_best_item_and_mixes_the_rest(films):
         assert likeness(mixed) < likeness(plain)
 
 
-def test_a_rating_beside_each_item_is_the_prediction(films):
+def test_a_rating_beside_each_item_is_the_prediction(films, method):
     reply = recommend(films, "u2", at=START, predict=True)
     predictions = predict(films, "u2", ids(reply), at={"seconds": START}).predictions
-    assert [item.rating for item in reply.items] == [p.rating for p in predictions]
+    if method == "cosine":  # its scores are no ratings
+        assert not any(item.HasField("rating") for item in reply.items)
+    else:
+        assert [item.rating for item in reply.items] == [p.rating for p in predictions]
 
 
 def test_ratings_and_users_come_in_pages(films):
@@ -136,7 +139,8 @@ def test_changes_count_at_once(films, version):
 
     apply([Change("rate", user, "4", 5, now) for user in ("u3", "fresh")])
     visitor = recommend(servicer, history={"4": 5}, at=now)
-    assert recommend(servicer, "u3", at=now) == recommend(servicer, "fresh", at=now) == visitor
+    assert recommend(servicer, "u3", at=now) == recommend(servicer, "fresh", at=now)
+    assert recommend(servicer, "u3", at=now).items == visitor.items
     users = listed(servicer.list_users, pb.ListUsersRequest(page_size=59), "user_ids")
     assert sorted(users) == sorted({*USERS, "fresh"} - {"u2"})
 

@@ -11,11 +11,12 @@ from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_recommender.cli import models as commands
+from nearkin_recommender.data import training_set
 from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import DAY, Histories
 from nearkin_recommender.linalg.blocks import LocalBlocks
-from nearkin_recommender.scorers import base, ease
-from nearkin_recommender.training import tuning
+from nearkin_recommender.scorers import ease
+from nearkin_recommender.training import trial
 from nearkin_recommender.training.fit import fit
 from tests.recommender.helpers import START, dataset, frame, ids, predict, random_frame, recommend
 from tests.training import train_recommender
@@ -41,7 +42,7 @@ def fashions(days=60):
 
 
 def test_any_blocks_give_the_same_model(method, monkeypatch):
-    monkeypatch.setattr(tuning, "_SAMPLE_RATINGS", 4000)
+    monkeypatch.setattr(trial, "_SAMPLE_EVENTS", 4000)
     data = dataset(random_frame(users=300, items=300))
     (histories,) = data.blocks.collect()
     parts = [
@@ -68,7 +69,7 @@ def test_training_finds_a_trend_whatever_few_ratings_come_years_later(serve, lat
         pd.concat([table, pd.DataFrame(late, columns=table.columns)]) if late else table
     )
     chosen = servicer.describe_recommender(pb.DescribeRecommenderRequest()).model.parameters
-    assert float(chosen["trend"]) + float(chosen["popular_share"]) > 0
+    assert chosen["ranker"] == "home" or float(chosen["trend"]) + float(chosen["popular_share"])
     for user in ("", "u1"):
         assert all(int(item[1:]) >= 84 for item in ids(recommend(servicer, user, n=5)))
 
@@ -95,7 +96,7 @@ def test_fixed_settings_stay(tmp_path):
 
 
 def test_a_rare_item_beyond_the_head_reaches_those_who_share_its_raters_taste(serve, monkeypatch):
-    monkeypatch.setattr(base, "_MIN_HEAD", 20)
+    monkeypatch.setattr(training_set, "_MIN_HEAD", 20)
     monkeypatch.setattr(ease, "_MAX_HEAD", 20)
     rare = frame(" ".join(f"{u},{i},5,{START}" for u in "pq" for i in "XY9"))
     servicer = serve(pd.concat([random_frame().iloc[:, :4].astype(str), rare]), tune=False)
@@ -153,7 +154,7 @@ def test_the_commands(tmp_path):
 
     assert "MSE on the training ratings" in run("evaluate", file, "--method", "cosine")
     evaluation = json.loads(run("evaluate", file, "--json", "--report", report))
-    assert list(evaluation["splits"]) == ["same visit", "returning", "calendar"]
+    assert list(evaluation["splits"]) == ["same visit", "returning", "next item", "calendar"]
     page = report.read_text()
     assert page.count("<svg") == 2
     assert "&lt;b&gt;.csv" in page

@@ -65,7 +65,12 @@ def display_name(item: FoundItem) -> str:
 
 def reasons(because: Sequence[Reason], digits: int) -> str:
     shown = because[:_SHOWN_REASONS]
-    return "; ".join(f"{r.title or r.id} {r.contribution:+.{digits}f}" for r in shown)
+    return "; ".join(f"{_cause(r)} {r.contribution:+.{digits}f}" for r in shown)
+
+
+def _cause(reason: Reason) -> str:
+    name = reason.title or reason.id
+    return {"repeat": "bought before", "interest": f"looked at {name}"}.get(reason.cause, name)
 
 
 def _best_matches(recommender: Recommender, text: str) -> list[FoundItem]:

@@ -70,13 +70,14 @@ def predict(
     with connection.open(Recommender) as recommender:
         ids = [find_item(recommender, text).id for text in items]
         predictions = recommender.predict(user, ids, at=at, explain=explain)
+        is_textbook = recommender.info().model.parameters.get("method") == "cosine"
     if as_json:
         print_json(predictions)
         return
     if predictions[0].strategy != "personal":
         say(f"These are the items' usual ratings: nothing is known of the user {quoted(user)}.")
     print_table(
-        ["id", "title", ">rating"] + ["because"] * explain,
+        ["id", "title", ">score" if is_textbook else ">rating"] + ["because"] * explain,
         (
             [each.id, each.title, f"{each.rating:.2f}"] + [reasons(each.because, 2)] * explain
             for each in predictions

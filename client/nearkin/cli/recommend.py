@@ -36,8 +36,9 @@ class ListFlags:
     ] = None
     where: Conditions = None
     allow_seen: Annotated[
-        bool, typer.Option("--allow-seen", help="Let items of the history be recommended.")
-    ] = False
+        bool | None,
+        typer.Option(help="List rated or bought items too. Default: where people buy again."),
+    ] = None
     diversity: Annotated[
         float, typer.Option(help="How much score to give up for variety.", metavar="0..1")
     ] = 0.0
@@ -63,6 +64,12 @@ def recommend(
     user: Annotated[str | None, typer.Argument(metavar="[USER]", help="A user's id.")] = None,
     *,
     liked: Annotated[list[str] | None, _repeated("--liked", "An id or title just liked.")] = None,
+    viewing: Annotated[
+        str | None, typer.Option(help="List for this product's page.", metavar="ITEM")
+    ] = None,
+    cart: Annotated[
+        list[str] | None, _repeated("--cart", "List for a cart that holds this.")
+    ] = None,
     n: Count = 10,
     flags: ListFlags,
     everyone: Annotated[bool, typer.Option("--all", help="Export every user's list.")] = False,
@@ -70,9 +77,11 @@ def recommend(
     as_json: JsonFlag = False,
     connection: Connection,
 ) -> None:
-    """Recommend items to a user, or to a visitor who liked some."""
-    if everyone != bool(out) or (everyone and (user is not None or liked)):
-        raise InvalidInput("--all and --out go together, with no user and no --liked")
+    """Recommend items to a user, to a visitor who liked some, for a product or for a cart."""
+    if everyone != bool(out) or (everyone and (user is not None or liked or viewing or cart)):
+        raise InvalidInput(
+            "--all and --out go together, with no user, --liked, --viewing or --cart"
+        )
     with connection.open(Recommender) as recommender:
         if out:
             count = _export(recommender, out, n, flags.resolved(recommender))
@@ -82,7 +91,14 @@ def recommend(
             say(f"Wrote the lists of {count:,} users to {out}")
             return
         history = [find_item(recommender, text).id for text in liked or ()]
-        picks = recommender.recommend(user, n, history=history, **flags.resolved(recommender))
+        picks = recommender.recommend(
+            user,
+            n,
+            history=history,
+            viewing=viewing and find_item(recommender, viewing).id,
+            cart=[find_item(recommender, text).id for text in cart or ()],
+            **flags.resolved(recommender),
+        )
     if as_json:
         print_json(picks)
         return
@@ -93,6 +109,8 @@ def recommend(
             "there is no history to go by"
             if user is None
             else f"too little is known of {quoted(user)}"
+            if picks.user_known
+            else f"there is no user {quoted(user)}"
         )
         say(f"These are popular items, not personal ones: {known}.")
     print_recommendations(picks)

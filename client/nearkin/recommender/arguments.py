@@ -24,7 +24,7 @@ class ListOptions(TypedDict, total=False):
     predict: bool  # give a predicted rating beside each item
     exclude: Ids  # leave these out
     only: Ids | None  # rank only these
-    allow_seen: bool  # let items of the history be recommended
+    allow_seen: bool | None  # list rated or bought items too; by default, where people buy again
     genres: str | Iterable[str]  # an item needs one of these
     exclude_genres: str | Iterable[str]  # and none of these
     where: Where | None  # tests of attributes, as in {"price": {"lt": 50}, "brand": ["Acme"]}
@@ -97,7 +97,7 @@ def recommend_options(n: int, options: ListOptions) -> pb.RecommendOptions:
         predict=options.get("predict", False),
         exclude=id_texts(options.get("exclude", ())),
         only=None if only is None else pb.ItemList(item_ids=id_texts(only)),
-        allow_seen=options.get("allow_seen", False),
+        allow_seen=options.get("allow_seen"),
         genres=id_texts(options.get("genres", ())),
         exclude_genres=id_texts(options.get("exclude_genres", ())),
         where=conditions(options.get("where")),

@@ -40,11 +40,18 @@ if TYPE_CHECKING:
 
 
 def recommend(
-    user: Id | None = None, n: int = 10, *, history: History = (), **options: Unpack[ListOptions]
+    user: Id | None = None,
+    n: int = 10,
+    *,
+    history: History = (),
+    viewing: Id | None = None,
+    cart: Ids = (),
+    **options: Unpack[ListOptions],
 ) -> Call[Recommendations]:
     """The best `n` items for a user, for a `history`, or for both together.
 
     `history` maps items to ratings, or lists liked items; it counts as just rated, in that order.
+    With `viewing` the list is for that product's page, and with `cart` for a cart of those items.
     The options are at, explain, predict, exclude, only, allow_seen, genres, exclude_genres,
     where and diversity.
     """
@@ -52,6 +59,8 @@ def recommend(
         user_id="" if user is None else id_text(user),
         history=history_entries(history),
         options=recommend_options(n, options),
+        viewing="" if viewing is None else id_text(viewing),
+        cart=id_texts(cart),
     )
     return Recommendations.of(reply)
 

@@ -24,6 +24,7 @@ _RANGES = {
     "damping": (0, 1),
     "visit_share": (0, 1),
     "return_share": (0, 1),
+    "repeat_share": (0, 100),
     "half_life": (0, 1),
     "trend": (0, 2),
     "popular_share": (0, 100),
@@ -83,6 +84,9 @@ class FitOptions(ColumnOptions):
     tune: Annotated[
         bool, Option("Choose the blend's settings on validation data, or take defaults.")
     ] = True
+    ranker: Annotated[
+        bool, Option("Train the learned ranker, and use it if it wins on validation data.")
+    ] = True
 
     ridge: Annotated[float | None, _setting("EASE's penalty for every item.")] = None
     ridge_slope: Annotated[float | None, _setting("Its further penalty for each like.")] = None
@@ -95,6 +99,9 @@ class FitOptions(ColumnOptions):
     return_share: Annotated[float | None, _setting("Its share for a user who returns: 0 to 1.")] = (
         None
     )
+    repeat_share: Annotated[
+        float | None, _setting("How much a user's own purchases and views count: 0 to 100.")
+    ] = None
     half_life: Annotated[
         float | None, _setting("The share of the newest ratings that counts as recent: 0 to 1.")
     ] = None

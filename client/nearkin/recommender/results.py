@@ -20,6 +20,7 @@ def _names(enum: Any) -> dict[int, str]:
 
 _STRATEGIES, _MATCHES, _FEEDBACKS = _names(pb.Strategy), _names(pb.Match), _names(pb.Feedback)
 _TYPES = _names(pb.AttributeType)
+_CAUSES = _names(pb.Cause) | {pb.CAUSE_UNSPECIFIED: "history"}
 
 
 @dataclass(slots=True)
@@ -30,10 +31,12 @@ class Reason:
     title: str
     rating: float
     contribution: float
+    cause: str = "history"  # or "repeat", "interest", "viewing" or "cart"
 
     @classmethod
     def of(cls, message: pb.Reason) -> Self:
-        return cls(message.id, message.title, message.rating, message.contribution)
+        cause = _CAUSES.get(message.cause, "other")
+        return cls(message.id, message.title, message.rating, message.contribution, cause)
 
 
 @dataclass(slots=True)
@@ -48,6 +51,7 @@ class Item:
     because: tuple[Reason, ...]
     remainder: float
     fallback: bool  # chosen by popularity, as too few items had a personal score
+    base: float = 0.0  # the part of `remainder` that no history item adds
 
     @classmethod
     def of(cls, message: pb.ScoredItem) -> Self:
@@ -61,6 +65,7 @@ class Item:
             tuple(map(Reason.of, because)) if because else (),
             message.remainder,
             message.fallback,
+            message.base,
         )
 
     def __repr__(self) -> str:
@@ -76,8 +81,9 @@ class Recommendations:
 
     items: Results[Item]
     strategy: str  # "personal", or "popular" for the fallback
-    unknown_items: list[str]  # of the request's history
+    unknown_items: list[str]  # of the request's history, product and cart
     model_version: str
+    user_known: bool = False  # whether the server has any rating or event of the user
 
     @classmethod
     def of(cls, reply: pb.RecommendResponse) -> Self:
@@ -86,6 +92,7 @@ class Recommendations:
             _STRATEGIES.get(reply.strategy, "other"),
             reply.unknown_item_ids[:],
             reply.model_version,
+            reply.user_known,
         )
 
     def __iter__(self) -> Iterator[Item]:
@@ -192,6 +199,7 @@ class RecommenderInfo:
     liked_rating: float | None
     genres: list[str]
     attributes: dict[str, str]  # the type of each: "number", "text", "boolean" or "time"
+    repeats: bool = False  # whether lists hold what the user has bought before, by default
 
     @classmethod
     def of(cls, reply: pb.DescribeRecommenderResponse) -> Self:
@@ -206,4 +214,5 @@ class RecommenderInfo:
             optional(reply, "liked_rating"),
             list(reply.genres),
             {each.name: _TYPES.get(each.type, "other") for each in reply.attributes},
+            reply.repeats,
         )

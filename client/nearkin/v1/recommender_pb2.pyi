@@ -21,6 +21,42 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Cause:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CAUSE_UNSPECIFIED: _Cause.ValueType  # 0
+    """Not given."""
+    CAUSE_HISTORY: _Cause.ValueType  # 1
+    """The user rated or bought it."""
+    CAUSE_REPEAT: _Cause.ValueType  # 2
+    """It is the recommended item itself, which the user has bought before."""
+    CAUSE_INTEREST: _Cause.ValueType  # 3
+    """The user viewed it, or put it in a cart, but did not buy it."""
+    CAUSE_VIEWING: _Cause.ValueType  # 4
+    """It is the request's `viewing`."""
+    CAUSE_CART: _Cause.ValueType  # 5
+    """It is in the request's `cart`."""
+
+class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
+    """How a reason's item bears on a list."""
+
+CAUSE_UNSPECIFIED: Cause.ValueType  # 0
+"""Not given."""
+CAUSE_HISTORY: Cause.ValueType  # 1
+"""The user rated or bought it."""
+CAUSE_REPEAT: Cause.ValueType  # 2
+"""It is the recommended item itself, which the user has bought before."""
+CAUSE_INTEREST: Cause.ValueType  # 3
+"""The user viewed it, or put it in a cart, but did not buy it."""
+CAUSE_VIEWING: Cause.ValueType  # 4
+"""It is the request's `viewing`."""
+CAUSE_CART: Cause.ValueType  # 5
+"""It is in the request's `cart`."""
+Global___Cause: _TypeAlias = Cause  # noqa: Y015
+
 class _Strategy:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -221,7 +257,9 @@ class RecommendOptions(_message.Message):
     predict: _builtins.bool
     """Whether to give a predicted rating beside each item. FAILED_PRECONDITION without ratings."""
     allow_seen: _builtins.bool
-    """Whether items in the user's history may be recommended, as for repeat purchases."""
+    """Whether items that the user has rated or bought may be listed. By default they are where the
+    data shows that people buy again.
+    """
     diversity: _builtins.float
     """How much score to give up for items unlike those above them: 0 (the default) to 1."""
     @_builtins.property
@@ -259,18 +297,23 @@ class RecommendOptions(_message.Message):
         predict: _builtins.bool = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
         only: Global___ItemList | None = ...,
-        allow_seen: _builtins.bool = ...,
+        allow_seen: _builtins.bool | None = ...,
         genres: _abc.Iterable[_builtins.str] | None = ...,
         exclude_genres: _abc.Iterable[_builtins.str] | None = ...,
         diversity: _builtins.float = ...,
         where: _abc.Iterable[Global___Condition] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "at", b"at", "n", b"n", "only", b"only"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_allow_seen", b"_allow_seen", "_n", b"_n", "allow_seen", b"allow_seen", "at", b"at", "n", b"n", "only", b"only"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "allow_seen", b"allow_seen", "at", b"at", "diversity", b"diversity", "exclude", b"exclude", "exclude_genres", b"exclude_genres", "explain", b"explain", "genres", b"genres", "n", b"n", "only", b"only", "predict", b"predict", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_allow_seen", b"_allow_seen", "_n", b"_n", "allow_seen", b"allow_seen", "at", b"at", "diversity", b"diversity", "exclude", b"exclude", "exclude_genres", b"exclude_genres", "explain", b"explain", "genres", b"genres", "n", b"n", "only", b"only", "predict", b"predict", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__allow_seen: _TypeAlias = _typing.Literal["allow_seen"]  # noqa: Y015
+    _WhichOneofArgType__allow_seen: _TypeAlias = _typing.Literal["_allow_seen", b"_allow_seen"]  # noqa: Y015
     _WhichOneofReturnType__n: _TypeAlias = _typing.Literal["n"]  # noqa: Y015
     _WhichOneofArgType__n: _TypeAlias = _typing.Literal["_n", b"_n"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__allow_seen) -> _WhichOneofReturnType__allow_seen | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__n) -> _WhichOneofReturnType__n | None: ...
 
 Global___RecommendOptions: _TypeAlias = RecommendOptions  # noqa: Y015
@@ -285,6 +328,7 @@ class Reason(_message.Message):
     TITLE_FIELD_NUMBER: _builtins.int
     RATING_FIELD_NUMBER: _builtins.int
     CONTRIBUTION_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The history item's id."""
     title: _builtins.str
@@ -293,6 +337,8 @@ class Reason(_message.Message):
     """What the user gave it."""
     contribution: _builtins.float
     """What it adds, in the unit of the score or rating. It can be negative."""
+    cause: Global___Cause.ValueType
+    """How it bears on the list."""
     def __init__(
         self,
         *,
@@ -300,10 +346,11 @@ class Reason(_message.Message):
         title: _builtins.str = ...,
         rating: _builtins.float = ...,
         contribution: _builtins.float = ...,
+        cause: Global___Cause.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contribution", b"contribution", "id", b"id", "rating", b"rating", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "contribution", b"contribution", "id", b"id", "rating", b"rating", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -323,6 +370,7 @@ class ScoredItem(_message.Message):
     BECAUSE_FIELD_NUMBER: _builtins.int
     REMAINDER_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
+    BASE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its id."""
     title: _builtins.str
@@ -335,6 +383,8 @@ class ScoredItem(_message.Message):
     """With `explain`, the part of the score that `because` does not list."""
     fallback: _builtins.bool
     """Whether it fills a place by popularity, because the history says nothing of it."""
+    base: _builtins.float
+    """With `explain`, the part of `remainder` that no history item adds, such as popularity."""
     @_builtins.property
     def genres(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its genres."""
@@ -354,10 +404,11 @@ class ScoredItem(_message.Message):
         because: _abc.Iterable[Global___Reason] | None = ...,
         remainder: _builtins.float = ...,
         fallback: _builtins.bool = ...,
+        base: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rating", b"_rating", "rating", b"rating"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rating", b"_rating", "because", b"because", "fallback", b"fallback", "genres", b"genres", "id", b"id", "rating", b"rating", "remainder", b"remainder", "score", b"score", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rating", b"_rating", "base", b"base", "because", b"because", "fallback", b"fallback", "genres", b"genres", "id", b"id", "rating", b"rating", "remainder", b"remainder", "score", b"score", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rating: _TypeAlias = _typing.Literal["rating"]  # noqa: Y015
     _WhichOneofArgType__rating: _TypeAlias = _typing.Literal["_rating", b"_rating"]  # noqa: Y015
@@ -374,8 +425,12 @@ class RecommendRequest(_message.Message):
     USER_ID_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    VIEWING_FIELD_NUMBER: _builtins.int
+    CART_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     """The user whose stored ratings count, or empty for a visitor."""
+    viewing: _builtins.str
+    """For a product page, the product's id. The list follows it, tilted to the user's taste."""
     @_builtins.property
     def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___HistoryEntry]:
         """Ratings that count on top of the stored ones: at most 10,000."""
@@ -384,16 +439,22 @@ class RecommendRequest(_message.Message):
     def options(self) -> Global___RecommendOptions:
         """The rules for the list."""
 
+    @_builtins.property
+    def cart(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the items in a cart: at most 1,000. The list holds what is bought with them."""
+
     def __init__(
         self,
         *,
         user_id: _builtins.str = ...,
         history: _abc.Iterable[Global___HistoryEntry] | None = ...,
         options: Global___RecommendOptions | None = ...,
+        viewing: _builtins.str = ...,
+        cart: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["history", b"history", "options", b"options", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cart", b"cart", "history", b"history", "options", b"options", "user_id", b"user_id", "viewing", b"viewing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -409,17 +470,20 @@ class RecommendResponse(_message.Message):
     STRATEGY_FIELD_NUMBER: _builtins.int
     UNKNOWN_ITEM_IDS_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    USER_KNOWN_FIELD_NUMBER: _builtins.int
     strategy: Global___Strategy.ValueType
     """What the list rests on."""
     model_version: _builtins.str
     """The model version that answered."""
+    user_known: _builtins.bool
+    """Whether the server has any rating or event of the user."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredItem]:
         """The items, best first."""
 
     @_builtins.property
     def unknown_item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The items of the request's history that the model does not know."""
+        """The items of the request's history, product and cart that the model does not know."""
 
     def __init__(
         self,
@@ -428,10 +492,11 @@ class RecommendResponse(_message.Message):
         strategy: Global___Strategy.ValueType = ...,
         unknown_item_ids: _abc.Iterable[_builtins.str] | None = ...,
         model_version: _builtins.str = ...,
+        user_known: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "model_version", b"model_version", "strategy", b"strategy", "unknown_item_ids", b"unknown_item_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "model_version", b"model_version", "strategy", b"strategy", "unknown_item_ids", b"unknown_item_ids", "user_known", b"user_known"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1412,6 +1477,7 @@ class DescribeRecommenderResponse(_message.Message):
     LIKED_RATING_FIELD_NUMBER: _builtins.int
     GENRES_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    REPEATS_FIELD_NUMBER: _builtins.int
     user_count: _builtins.int
     """The number of users in training."""
     item_count: _builtins.int
@@ -1426,6 +1492,8 @@ class DescribeRecommenderResponse(_message.Message):
     """For ratings, the high end of the scale."""
     liked_rating: _builtins.float
     """For ratings, the least one that counts as liked."""
+    repeats: _builtins.bool
+    """Whether people buy items again, so that lists hold those unless `allow_seen` is false."""
     @_builtins.property
     def model(self) -> _model_pb2.ModelInfo:
         """The version being served."""
@@ -1451,10 +1519,11 @@ class DescribeRecommenderResponse(_message.Message):
         liked_rating: _builtins.float | None = ...,
         genres: _abc.Iterable[_builtins.str] | None = ...,
         attributes: _abc.Iterable[Global___AttributeInfo] | None = ...,
+        repeats: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_liked_rating", b"_liked_rating", "_max_rating", b"_max_rating", "_min_rating", b"_min_rating", "liked_rating", b"liked_rating", "max_rating", b"max_rating", "min_rating", b"min_rating", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_liked_rating", b"_liked_rating", "_max_rating", b"_max_rating", "_min_rating", b"_min_rating", "attributes", b"attributes", "feedback", b"feedback", "genres", b"genres", "item_count", b"item_count", "liked_rating", b"liked_rating", "max_rating", b"max_rating", "min_rating", b"min_rating", "model", b"model", "rating_count", b"rating_count", "user_count", b"user_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_liked_rating", b"_liked_rating", "_max_rating", b"_max_rating", "_min_rating", b"_min_rating", "attributes", b"attributes", "feedback", b"feedback", "genres", b"genres", "item_count", b"item_count", "liked_rating", b"liked_rating", "max_rating", b"max_rating", "min_rating", b"min_rating", "model", b"model", "rating_count", b"rating_count", "repeats", b"repeats", "user_count", b"user_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__liked_rating: _TypeAlias = _typing.Literal["liked_rating"]  # noqa: Y015
     _WhichOneofArgType__liked_rating: _TypeAlias = _typing.Literal["_liked_rating", b"_liked_rating"]  # noqa: Y015

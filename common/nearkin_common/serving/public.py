@@ -77,7 +77,7 @@ FIELDS = {
         "fp64_contents bytes_contents"
     ),
     # The recommender. Reasons come only with `explain`, so they are of the caller's own history.
-    "RecommendRequest": Fields("user_id options", anonymous="history"),
+    "RecommendRequest": Fields("user_id options", anonymous="history viewing cart"),
     "RecommendOptions": Fields(
         "n exclude predict diversity",
         anonymous="explain only allow_seen genres exclude_genres at",
@@ -85,9 +85,9 @@ FIELDS = {
     ),
     "HistoryEntry": Fields("item_id rating"),
     "ItemList": Fields("item_ids"),
-    "RecommendResponse": Fields("items strategy unknown_item_ids model_version"),
-    "ScoredItem": Fields("id title genres score rating because remainder fallback"),
-    "Reason": Fields("id title rating contribution"),
+    "RecommendResponse": Fields("items strategy unknown_item_ids model_version user_known"),
+    "ScoredItem": Fields("id title genres score rating because remainder fallback base"),
+    "Reason": Fields("id title rating contribution cause"),
     "PredictRequest": Fields("item_ids history at explain", closed="user_id"),
     "PredictResponse": Fields("predictions strategy model_version"),
     "Prediction": Fields("id title rating because remainder"),
@@ -98,7 +98,7 @@ FIELDS = {
     "FoundItem": Fields("id title genres rating_count match"),
     "DescribeRecommenderResponse": Fields(
         "model user_count item_count rating_count feedback min_rating max_rating liked_rating "
-        "genres",
+        "genres repeats",
         closed="attributes",
     ),
 }
@@ -110,11 +110,15 @@ def refusal(what: str) -> PermissionDenied:
 
 def check_request(request: Any) -> None:
     names_user = bool(getattr(request, "user_id", ""))
+    if names_user and hasattr(request, "options") and not request.options.allow_seen:
+        request.options.ClearField("allow_seen")
     for holder, name in _closed_fields(request, names_user):
         is_anonymous = name in _fields_of(holder.DESCRIPTOR).anonymous.split()
         raise refusal(f"use `{name}`" + " with a user id" * is_anonymous)
     if names_user and max(request.options.n, len(request.options.exclude)) > MAX_USER_ITEMS:
         raise refusal(f"list or exclude more than {MAX_USER_ITEMS} items with a user id")
+    if names_user:
+        request.options.allow_seen = False  # repeats would show what the user has bought
 
 
 def redact(reply: Any) -> None:

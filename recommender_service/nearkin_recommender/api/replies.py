@@ -57,7 +57,7 @@ class Replies:
             scored.score = score
 
     def write_list(self, reply: pb.RecommendResponse, picks: Picks) -> None:
-        items, scores, personal, ratings, reasons = picks
+        items, scores, personal, ratings, reasons, bases = picks
         self.add_items(reply, items, scores)
         reply.strategy = strategy(any(personal))
         if not all(personal):
@@ -68,6 +68,9 @@ class Replies:
                 scored.rating = rating
         if reasons:
             self.add_reasons(reply.items, scores, reasons)
+        if bases:
+            for scored, base in zip(reply.items, bases, strict=True):
+                scored.base = base
 
     def add_reasons(
         self,
@@ -77,12 +80,13 @@ class Replies:
     ) -> None:
         ids, titles = self._catalog.ids, self._catalog.titles
         for answer, total, because in zip(answers, totals, reasons, strict=True):
-            for item, value, contribution in because:
+            for item, value, contribution, cause in because:
                 answer.because.add(
                     id=ids[item],
                     title=titles[item],
                     rating=as_written(value),
                     contribution=contribution,
+                    cause=f"CAUSE_{cause.upper()}",
                 )
             answer.remainder = total - sum(reason.contribution for reason in because)
 

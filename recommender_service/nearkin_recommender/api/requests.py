@@ -37,7 +37,9 @@ def read_time(request: Message, field: str = "at") -> int:
     return seconds
 
 
-def read_query(options: pb.RecommendOptions, just_rated: Mapping[int, float]) -> Query:
+def read_query(
+    options: pb.RecommendOptions, model: Model, just_rated: Mapping[int, float]
+) -> Query:
     if not 0 <= options.diversity <= 1:
         raise InvalidInput(
             f"diversity must be from 0 to 1, not {options.diversity:g}", reason="OUT_OF_RANGE"
@@ -47,7 +49,7 @@ def read_query(options: pb.RecommendOptions, just_rated: Mapping[int, float]) ->
         read_n(options),
         read_time(options),
         just_rated,
-        options.allow_seen,
+        options.allow_seen if options.HasField("allow_seen") else model.habits.repeats,
         options.diversity,
         options.explain,
         options.predict,
@@ -57,6 +59,19 @@ def read_query(options: pb.RecommendOptions, just_rated: Mapping[int, float]) ->
         options.exclude_genres and _bounded("genres to exclude", options.exclude_genres),
         where=read_where(options.where) if options.where else (),
     )
+
+
+def read_placement(
+    request: pb.RecommendRequest, model: Model, query: Query
+) -> tuple[Query, list[str]]:
+    """`query` with the request's product and cart; and the unknown ids among those."""
+    limits.check_range("the cart's size", len(request.cart), 0, limits.MAX_N)
+    numbers, ids = model.catalog.ids.numbers, dict.fromkeys([*request.cart, request.viewing])
+    cart = [numbers[item_id] for item_id in dict.fromkeys(request.cart) if item_id in numbers]
+    unknown = [
+        item_id[: limits.MAX_ID_LENGTH] for item_id in ids if item_id and item_id not in numbers
+    ]
+    return query._replace(viewing=numbers.get(request.viewing), cart=cart), unknown
 
 
 def read_history(

@@ -39,9 +39,13 @@ class RecommenderServicer:
 
     def recommend(self, request: pb.RecommendRequest) -> pb.RecommendResponse:
         just_rated, unknown = requests.read_history(request.history, self._model)
-        query = requests.read_query(request.options, just_rated)
+        query = requests.read_query(request.options, self._model, just_rated)
+        if request.viewing or request.cart:
+            query, unplaced = requests.read_placement(request, self._model, query)
+            unknown = [*dict.fromkeys(unknown + unplaced)]
         (picks,) = self._recommender.recommend((request.user_id,), query)
-        reply = pb.RecommendResponse(model_version=self._version_name)
+        known = self._state.has_ratings(request.user_id)
+        reply = pb.RecommendResponse(model_version=self._version_name, user_known=known)
         self._replies.write_list(reply, picks)
         if unknown:
             reply.unknown_item_ids.extend(unknown)
@@ -50,7 +54,7 @@ class RecommenderServicer:
         return reply
 
     def recommend_batch(self, request: pb.RecommendBatchRequest) -> pb.RecommendBatchResponse:
-        query = requests.read_query(request.options, {})
+        query = requests.read_query(request.options, self._model, {})
         item_bytes = self._replies.item_bytes * (1 + MAX_REASONS * query.explain)
         max_users = min(
             max(1, ROOM // (min(query.n, len(self._state.catalog.ids)) * item_bytes + 64)),
@@ -59,9 +63,15 @@ class RecommenderServicer:
         )
         limits.check_batch(len(request.user_ids), max_users)
         reply, check_caller = pb.RecommendBatchResponse(), caller.checker()
-        for picks in self._recommender.recommend(request.user_ids[:], query):
+        user_ids, is_known = request.user_ids[:], self._state.has_ratings
+        for user_id, picks in zip(
+            user_ids, self._recommender.recommend(user_ids, query), strict=True
+        ):
             check_caller()
-            self._replies.write_list(reply.results.add(model_version=self._version_name), picks)
+            result = reply.results.add(
+                model_version=self._version_name, user_known=is_known(user_id)
+            )
+            self._replies.write_list(result, picks)
         if max_users == 1:
             check_fits(reply)
         return reply
@@ -158,6 +168,7 @@ class RecommenderServicer:
             item_count=len(self._state.catalog),
             rating_count=model.rating_count,
             feedback=pb.Feedback.Value(f"FEEDBACK_{scale.feedback.upper()}"),
+            repeats=model.habits.repeats,
             genres=attributes.genres.most_frequent()[:_MAX_GENRES] if attributes.genres else (),
         )
         for column in attributes.values():
@@ -172,4 +183,5 @@ class RecommenderServicer:
         scale = self._model.scale
         query = Query(1, LATER, allow_seen=True, explain=True, predict=scale.is_rated)
         list(self._recommender.recommend(["", ""], query))
-        list(self._recommender.recommend([""], query._replace(just_rated={0: scale.high})))
+        for each in (query._replace(just_rated={0: scale.high}), query._replace(cart=[0])):
+            list(self._recommender.recommend([""], each))

@@ -59,12 +59,18 @@ class Aggregation:
         """Each type's kind, by its name."""
         return {name: kind for kind, name in enumerate(self.weights)}
 
+    def timelines(self, events: Events, size: int | None = None) -> Events:
+        """The events that count, each with a time; with `size`, only those of the first items."""
+        counts = counting(events, self.adds_up) & (events.kinds != CLEAR)
+        events = events.where(counts if size is None else counts & (events.items < size))
+        if self.oldest != NO_TIME and events.times.min(initial=0) == NO_TIME:
+            times = np.where(events.times == NO_TIME, self.oldest, events.times)
+            return Events.of(*events._replace(times=times))
+        return events
+
     def histories(self, events: Events, tallied: bool = True) -> Histories:
         """Each user's present value for each item. A sum of 0 or less is none."""
-        counts = counting(events, self.adds_up) & (events.kinds != CLEAR)
-        starts, items, values, times, *_ = events = events.where(counts)
-        if self.oldest != NO_TIME and times.min(initial=0) == NO_TIME:
-            times = np.where(times == NO_TIME, self.oldest, times)
+        starts, items, values, times, *_ = events = self.timelines(events)
         if not self.adds_up:
             return Histories.of(starts, items, values, times)
         latest, sums, tallies = _sum_up(events, self._by_kind, self.top_rating, TALLIES * tallied)

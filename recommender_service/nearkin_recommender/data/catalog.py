@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.recommender.attributes import Value
-from nearkin_common.arrays import Flags, Longs
+from nearkin_common.arrays import Flags, Ints, Longs
 from nearkin_common.registry import Part
 from nearkin_recommender.data.attributes import Attributes
 from nearkin_recommender.data.vocabulary import Vocabulary
@@ -56,6 +56,9 @@ class Catalog:
         counts = np.zeros(len(ids), np.int64) if counts is None else counts
         attributes = Attributes.of(rows)
         return cls(Vocabulary(ids), [*titles], attributes, np.array(statuses, np.uint8), counts)
+
+    def reordered(self, order: Ints, counts: Longs) -> Self:
+        return self.of([self.ids[item] for item in order.tolist()], self.items(), counts)
 
     def items(self) -> dict[str, Item]:
         rows = map(self.attributes.row, range(len(self)))

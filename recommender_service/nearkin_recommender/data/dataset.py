@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.errors import InvalidInput
-from nearkin_common.arrays import Ints, Longs
+from nearkin_common.arrays import Longs
 from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.catalog import Catalog, Item
 from nearkin_recommender.data.events import Events
@@ -83,21 +83,23 @@ class Dataset:
     def blocks(self) -> Blocks[Histories]:
         return self.events.map(partial(self.description.aggregation.histories, tallied=False))
 
-    def with_histories(self, histories: Histories) -> Self:
-        """The same users and items, with other ratings."""
-        events = LocalBlocks([Events.of_histories(histories)])
-        return replace(self, description=self.description._replace(ends=None), events=events)
+    def timelines(self) -> Blocks[Events]:
+        return self.events.map(
+            partial(self.description.aggregation.timelines, size=len(self.catalog))
+        )
+
+    def with_events(self, events: Events) -> Self:
+        """The same users and items, with other events."""
+        description = self.description._replace(ends=None)
+        return replace(self, description=description, events=LocalBlocks([events]))
+
+    def with_weights(self, weights: Mapping[str, float]) -> Self:
+        """With other weights for the types of event."""
+        aggregation = replace(self.description.aggregation, weights=weights)
+        return replace(self, description=self.description._replace(aggregation=aggregation))
 
 
 def no_ratings_left(source: str) -> InvalidInput:
     return InvalidInput(
         f"no rating of {source} is left after the live changes", reason=NO_RATINGS_LEFT
     )
-
-
-def by_popularity(blocks: Blocks[Histories], size: int) -> tuple[Blocks[Histories], Ints, Longs]:
-    """Number the items from the most rated down: the blocks, each item's old number, its count."""
-    counts = blocks.sum(lambda block: np.bincount(block.items, minlength=size))
-    order = np.argsort(-counts, kind="stable").astype(np.int32)
-    new_numbers = np.argsort(order).astype(np.int32)
-    return blocks.map(lambda block: block.renumbered(new_numbers)), order, counts[order]

@@ -5,12 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin_common.arrays import Doubles, Flags, Floats, Ints, Longs, frozen
+from nearkin_common.arrays import Doubles, Floats, Integer, Ints, Longs, frozen
+from nearkin_common.kernels import kernel
 from nearkin_recommender.data.ragged import Ragged
 from nearkin_recommender.linalg.csr import CSR
 
 HOUR = 3600
 DAY = 24 * HOUR
+VISIT = HOUR  # a request this soon after the user's last event belongs to the same visit
 NO_TIME = -(2**40)  # before any date, and still safe to subtract
 
 # The columns of `Histories.tallies`. Those from RECENT on fade with their half-lives, in seconds
@@ -50,11 +52,6 @@ class Histories(_Columns, Ragged):
             frozen(np.empty((len(items), 0)) if tallies is None else tallies, np.float32),
         )
 
-    @property
-    def seen(self) -> Flags:
-        """For each entry, whether the item was rated or bought, and not merely looked at."""
-        return self.tallies[:, ORDERS] > 0 if self.tallies.size else np.ones(len(self.items), bool)
-
     def matrix(self, weights: ArrayLike) -> CSR:
         """Users x items, with one of `weights` for each entry."""
         return CSR.of(self.starts, self.items, weights)
@@ -62,3 +59,12 @@ class Histories(_Columns, Ragged):
     def item_sums(self, weights: ArrayLike, size: int) -> Doubles:
         """For each of at least `size` items, the sum of the `weights` of its entries."""
         return np.bincount(self.items, weights, size).astype(np.float64)
+
+
+@kernel()
+def seen_items(histories: Histories, user: Integer) -> Ints:
+    """Those that the user has rated or bought, and not merely looked at."""
+    own = slice(histories.starts[user], histories.starts[user + 1])
+    if not histories.tallies.shape[1]:
+        return histories.items[own].copy()
+    return histories.items[own][histories.tallies[own, ORDERS] > 0]

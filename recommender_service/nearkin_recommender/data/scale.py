@@ -1,7 +1,7 @@
 """What the values of a data set mean, and how much confidence each gives that an item is liked."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -28,6 +28,7 @@ class Confidence(NamedTuple):
     is_summed: bool  # of weighted events
     liked: float
     headroom: float  # from `liked` to the top of a rating scale
+    disliked: float
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Scale:
     liked: float  # the least value that counts as liked
     mean: float
     spread: float  # the standard deviation; never 0
+    disliked: float = -MAX_COUNT  # a rating below this is a dislike
 
     @classmethod
     def fit(
@@ -70,7 +72,8 @@ class Scale:
                 reason="OUT_OF_RANGE",
             )
         liked = max(float(liked), min(low, 0.0))
-        return cls(feedback, low, high, liked, mean, math.sqrt(squares / count) or 1.0)
+        scale = cls(feedback, low, high, liked, mean, math.sqrt(squares / count) or 1.0)
+        return replace(scale, disliked=min(liked, (low + high) / 2)) if scale.is_rated else scale
 
     @property
     def is_rated(self) -> bool:
@@ -78,10 +81,11 @@ class Scale:
 
     @cached_property
     def confidence(self) -> Confidence:
-        liked = float(np.float32(self.liked))  # rounded as the values are
-        return Confidence(
-            self.is_rated, self.feedback == "events", liked, float(np.float32(self.high)) - liked
-        )
+        # Rounded as the values are.
+        liked, high, disliked = np.array(
+            [self.liked, self.high, self.disliked], np.float32
+        ).tolist()
+        return Confidence(self.is_rated, self.feedback == "events", liked, high - liked, disliked)
 
     def checked(self, value: float | None) -> float:
         """`value`, if it is one that this data could hold. None stands for "liked"."""
@@ -107,7 +111,7 @@ class Scale:
         return cls(**{name: part[name] for name in _STORED})
 
 
-_STORED = ("feedback", "low", "high", "liked", "mean", "spread")
+_STORED = ("feedback", "low", "high", "liked", "mean", "spread", "disliked")
 
 
 def likely_ends(low: float, high: float, count: int) -> tuple[float, float]:
@@ -137,11 +141,11 @@ def confidence_weights(histories: Histories, confidence: Confidence) -> Floats:
     count weighs from 0.5 to 1.5, by about its percentile among the user's own counts. A sum of
     events weighs its root, up to 2.
     """
-    is_rated, is_summed, liked, headroom = confidence
+    is_rated, is_summed, liked, headroom, disliked = confidence
     values, weights = histories.values, np.empty(len(histories.values), np.float32)
     if is_rated:
         for place, value in enumerate(values):
-            if headroom > 0:
+            if headroom > 0 and value >= disliked:
                 weights[place] = max(0.0, (1 + (value - liked) / headroom) * 2 / 3)
             else:
                 weights[place] = value >= liked

@@ -1,16 +1,18 @@
 """The evaluation protocol: cut the data, train as `train` would, and ask the code that serves."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from nearkin.recommender.options import FitOptions
-from nearkin_common.arrays import Doubles, Ints
+from nearkin_common.arrays import Doubles, Ints, Longs
 from nearkin_recommender.data.dataset import Dataset
+from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.training_set import Habits
+from nearkin_recommender.evaluation.baselines import Baselines
 from nearkin_recommender.model import Model
-from nearkin_recommender.pipeline.fallback import popular_lists
 from nearkin_recommender.pipeline.predict import predict
 from nearkin_recommender.pipeline.query import Query
 from nearkin_recommender.pipeline.recommender import Recommender
@@ -20,9 +22,30 @@ from nearkin_recommender.training.fit import fit
 from nearkin_recommender.training.holdout import TOP, Evaluator, Split
 
 SAME_VISIT, RETURNING, CALENDAR, RANDOM = "same visit", "returning", "calendar", "random"
-POPULARITY, RECENT_POPULARITY = "popularity", "recent popularity"
+NEXT_ITEM, NEXT_ORDER, CART = "next item", "next order", "cart"
 
-_CALENDAR_SHARES = (0.7, 0.8, 0.9)  # of the ratings that lie before each date
+_CALENDAR_SHARES = (0.7, 0.8, 0.9)  # of the events that lie before each date
+
+
+class Round(NamedTuple):
+    """One training, and the tasks that test it."""
+
+    train: Events
+    splits: Mapping[str, Split]
+
+    @classmethod
+    def of(cls, name: str, split: Split) -> Self:
+        return cls(split.train, {name: split})
+
+    @classmethod
+    def at_date(cls, events: Events, date: int, has_orders: bool) -> Self:
+        days = holdout.calendar(events, date)
+        shop = (
+            {NEXT_ORDER: holdout.next_order(days), CART: holdout.carts(days.test)}
+            if has_orders
+            else {}
+        )
+        return cls(days.train, {**shop, CALENDAR: days})
 
 
 class Outcome(NamedTuple):
@@ -34,75 +57,92 @@ class Outcome(NamedTuple):
     errors: Doubles | None  # [users with test ratings, 3]: see `rating_errors`
 
 
-def named_splits(dataset: Dataset) -> Iterator[tuple[str, Split]]:
-    """The calendar split comes once for each of its dates."""
-    histories = Histories.stacked(dataset.blocks.collect())
+def rounds(dataset: Dataset) -> list[Round]:
+    """The calendar's come last, by date. Only they are fit for orders, as they part none."""
+    timelines = dataset.timelines()
+    events = Events.stacked(timelines.collect())
     if not dataset.timed:
-        yield RANDOM, holdout.at_random(histories)
-        return
-    yield SAME_VISIT, holdout.same_visit(histories)
-    yield RETURNING, holdout.returning(histories)
-    for date in np.unique(np.quantile(histories.times, _CALENDAR_SHARES, method="higher")):
-        yield CALENDAR, holdout.calendar(histories, date)
-
-
-def fit_on(dataset: Dataset, split: Split, options: FitOptions) -> Model:
-    """The model that `train` would make of the training part, choice of settings included."""
-    return fit(dataset.with_histories(split.train), options)
+        return [Round.of(RANDOM, holdout.at_random(events))]
+    has_orders = Habits.of(timelines, dataset.description.aggregation).orders
+    cuts = {
+        SAME_VISIT: holdout.same_visit,
+        RETURNING: holdout.returning,
+        NEXT_ITEM: holdout.next_item,
+    }
+    dates = np.unique(np.quantile(events.times, _CALENDAR_SHARES, method="higher"))
+    return [
+        *(Round.of(name, cut(events)) for name, cut in cuts.items() if not has_orders),
+        *(Round.at_date(events, date, has_orders) for date in dates),
+    ]
 
 
 def compare(
-    dataset: Dataset, split: Split, evaluator: Evaluator, options: FitOptions
-) -> tuple[dict[str, Outcome], Model]:
-    """The outcomes of the method and then of the baselines, by name; and the method's model."""
-    known = np.count_nonzero(np.bincount(split.train.items))
-
-    def outcome(lists: Ints, errors: Doubles | None = None) -> Outcome:
-        covered = np.count_nonzero(np.isin(np.unique(lists), split.train.items))
-        return Outcome(
-            evaluator.ndcg(lists), evaluator.recall(lists), float(covered / known), errors
-        )
-
-    def served(model: Model) -> Outcome:
-        recommender = Recommender(model)
-        numbers = model.catalog.ids.encode(dataset.catalog.ids)
-        lists = np.append(np.argsort(numbers), -1)[served_lists(recommender, evaluator)]
-        if not model.scale.is_rated:
-            return outcome(lists)
-        test = split.test.renumbered(numbers)
-        return outcome(lists, rating_errors(recommender, test, split.request_times))
-
-    model = fit_on(dataset, split, options)
-    outcomes = {str(options.method): served(model)}
+    dataset: Dataset, each: Round, options: FitOptions, like: Model | None = None
+) -> tuple[dict[str, dict[str, Outcome]], Model | None]:
+    """For each task that has users to score, the outcomes of the method and then of the baselines;
+    and the model that `train` would make of the training part, with the tuning of `like`."""
+    scale, train = dataset.scale(options.liked), each.train
+    evaluators = {
+        name: Evaluator(split, scale, trained=train) for name, split in each.splits.items()
+    }
+    evaluators = {name: evaluator for name, evaluator in evaluators.items() if len(evaluator.users)}
+    if not evaluators:
+        return {}, None
+    dataset = dataset.with_events(train)
+    model = fit(dataset, options, like=like)
+    models = {str(options.method): model}
     if options.method != "cosine":
-        textbook = FitOptions(method="cosine", liked=options.liked)
-        outcomes["cosine"] = served(fit_on(dataset, split, textbook))
+        models["cosine"] = fit(dataset, FitOptions(method="cosine", liked=options.liked))
+    baselines, trained = Baselines(dataset, train, model.habits), np.unique(train.items)
 
-    train, size = split.train, len(dataset.catalog.ids)
-    counts = np.bincount(train.items, minlength=size)
-    popularities = {POPULARITY: counts.astype(np.float64)}
-    if dataset.timed:
-        recent = train.items[train.times > train.times.max() - holdout.CALENDAR_WINDOW]
-        ties = counts / (counts.max() + 1)
-        popularities[RECENT_POPULARITY] = np.bincount(recent, minlength=size) + ties
-    for name, popularity in popularities.items():
-        scores, histories = popularity.astype(np.float32), train.take(evaluator.users)
-        outcomes[name] = outcome(popular_lists(scores, histories, TOP))
-    return outcomes, model
+    def outcomes(name: str, evaluator: Evaluator) -> Iterator[tuple[str, Outcome]]:
+        def outcome(lists: Ints, errors: Doubles | None = None) -> Outcome:
+            coverage = float(np.isin(trained, lists).mean())
+            return Outcome(evaluator.ndcg(lists), evaluator.recall(lists), coverage, errors)
+
+        split = each.splits[name]
+        for method, fitted in models.items():
+            recommender, numbers = (
+                Recommender(fitted),
+                fitted.catalog.ids.encode(dataset.catalog.ids),
+            )
+            carts = split.train.renumbered(numbers) if name == CART else None
+            lists = served_lists(recommender, evaluator, model.habits.repeats, carts)
+            errors = None
+            if scale.is_rated:
+                errors = rating_errors(
+                    recommender, split.test.renumbered(numbers), split.request_times
+                )
+            yield method, outcome(np.append(np.argsort(numbers), -1)[lists], errors)
+        known = split.train.take(evaluator.users)
+        for method, lists in baselines.lists(known, name == CART).items():
+            yield method, outcome(lists)
+
+    return {name: dict(outcomes(name, evaluator)) for name, evaluator in evaluators.items()}, model
 
 
-def served_lists(recommender: Recommender, evaluator: Evaluator) -> Ints:
-    """Each scored user's list, asked for at the time of their first test rating."""
+def served_lists(
+    recommender: Recommender,
+    evaluator: Evaluator,
+    allow_seen: bool = False,
+    carts: Events | None = None,
+) -> Ints:
+    """Each scored user's list, or each cart's, asked for at the time of the first test event."""
     lists = np.full((len(evaluator.users), TOP), -1, np.int32)
     for row, (user, at) in enumerate(
         zip(evaluator.users.tolist(), evaluator.times.tolist(), strict=True)
     ):
-        (picks,) = recommender.recommend([recommender.model.users.ids[user]], Query(TOP, at))
+        query = Query(
+            TOP, at, allow_seen=allow_seen, cart=carts.user(user).items.tolist() if carts else ()
+        )
+        (picks,) = recommender.recommend(
+            ["" if carts else recommender.model.users.ids[user]], query
+        )
         lists[row, : len(picks.items)] = picks.items
     return lists
 
 
-def rating_errors(recommender: Recommender, truth: Histories, times: np.ndarray) -> Doubles:
+def rating_errors(recommender: Recommender, truth: Histories | Events, times: Longs) -> Doubles:
     """For each user with ratings in `truth`: their number, and the squared and absolute errors."""
     users = np.flatnonzero(truth.lengths)
     sums = np.empty((len(users), 3))

@@ -8,13 +8,24 @@ import numpy as np
 from markupsafe import Markup
 
 from nearkin_common.reports import COLORS, chart, svg, write_report
-from nearkin_recommender.evaluation.protocol import CALENDAR, RANDOM, RETURNING, SAME_VISIT
+from nearkin_recommender.evaluation.protocol import (
+    CALENDAR,
+    CART,
+    NEXT_ITEM,
+    NEXT_ORDER,
+    RANDOM,
+    RETURNING,
+    SAME_VISIT,
+)
 from nearkin_recommender.evaluation.summary import Estimate, Evaluation, Figures
 
 _MEANINGS = {
     SAME_VISIT: "each user's last fifth, which often follows the rest within minutes",
     RETURNING: "what users rated after more than a day away",
-    CALENDAR: "the 14 days after each of three dates, the only split with no future in training",
+    NEXT_ITEM: "each user's last item",
+    CALENDAR: "the 14 days after each of three dates, with nobody's future in training",
+    NEXT_ORDER: "each customer's first order in the 14 days after each of three dates",
+    CART: "an item hidden in each order of those days that has 2 to 30",
     RANDOM: "a random fifth of each user's items, as the data has no times",
 }
 
@@ -38,10 +49,10 @@ def tables(evaluation: Evaluation) -> Iterator[Section]:
     splits = list(evaluation.splits.values())
     for title, measure in measures.items():
         rows = [
-            [method, *(str(measure(split.methods[method])) for split in splits)]
-            for method in (splits[0].methods if splits else ())
-            if measure(splits[0].methods[method]) is not None
+            [method, *(_cell(measure, split.methods.get(method)) for split in splits)]
+            for method in _methods(evaluation)
         ]
+        rows = [row for row in rows if any(row[1:])]
         if rows:
             yield Section(title, ["method", *evaluation.splits], rows)
 
@@ -61,7 +72,7 @@ def notes(evaluation: Evaluation) -> Iterator[str]:
 
 
 def write(evaluation: Evaluation, path: Path) -> None:
-    methods = next((list(split.methods) for split in evaluation.splits.values()), [])
+    methods = _methods(evaluation)
     charts = {
         "nDCG@10": _bars(evaluation, methods, lambda figures: figures.ndcg),
         "Recall@10": _bars(evaluation, methods, lambda figures: figures.recall),
@@ -77,13 +88,22 @@ def write(evaluation: Evaluation, path: Path) -> None:
     )
 
 
+def _methods(evaluation: Evaluation) -> list[str]:
+    return [*dict.fromkeys(name for split in evaluation.splits.values() for name in split.methods)]
+
+
+def _cell(measure: Callable[[Figures], object], figures: Figures | None) -> str:
+    return "" if figures is None or (value := measure(figures)) is None else str(value)
+
+
 def _bars(
     evaluation: Evaluation, methods: list[str], measure: Callable[[Figures], Estimate]
 ) -> Markup:
     """A group of bars for each split, with their intervals."""
     axes, groups = chart(), np.arange(len(evaluation.splits))
     for number, method in enumerate(methods):
-        estimates = [measure(split.methods[method]) for split in evaluation.splits.values()]
+        figures = [split.methods.get(method) for split in evaluation.splits.values()]
+        estimates = [measure(each) if each else Estimate(0, 0, 0) for each in figures]
         values, lows, highs = np.array([(e.value, e.low, e.high) for e in estimates]).T
         width = 0.8 / len(methods)
         places = groups + width * (number - (len(methods) - 1) / 2)

@@ -13,9 +13,8 @@ from nearkin.progress import progress
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Doubles, Longs
 from nearkin_recommender.data.dataset import Dataset
-from nearkin_recommender.evaluation.protocol import Outcome, compare, named_splits, training_mse
+from nearkin_recommender.evaluation.protocol import CALENDAR, Outcome, compare, rounds, training_mse
 from nearkin_recommender.training.fit import fit
-from nearkin_recommender.training.holdout import Evaluator
 
 _RESAMPLES = 1_000
 
@@ -60,16 +59,18 @@ class Evaluation:
 
 def evaluate(dataset: Dataset, options: FitOptions) -> Evaluation:
     scale = dataset.scale(options.liked)
-    outcomes, settings, names = defaultdict(list), defaultdict(list), []
-    with progress("Evaluating", 5 if dataset.timed else 1) as advance:
-        for name, split in named_splits(dataset):
-            names.append(name)
-            evaluator = Evaluator(split, scale)
-            if len(evaluator.users):
-                compared, model = compare(dataset, split, evaluator, options)
-                outcomes[name].append(compared)
+    outcomes, settings, planned = defaultdict(list), defaultdict(list), rounds(dataset)
+    names = [name for each in planned for name in each.splits]
+    earlier = None  # a later date's data holds this model's, so it may take over the tuning
+    with progress("Evaluating", len(planned)) as advance:
+        for each in planned:
+            compared, model = compare(dataset, each, options, earlier)
+            for name, by_method in compared.items():
+                assert model
+                outcomes[name].append(by_method)
                 settings[name].append(model.parameters)
-                del model
+            earlier = (model or earlier) if CALENDAR in each.splits else None
+            del model
             advance(1)
     textbook = options.method == "cosine" and scale.is_rated
     if not outcomes and not textbook:
@@ -106,7 +107,11 @@ def estimate(rows: Doubles, figure: Callable[[Doubles], float] = float) -> Estim
 def _pooled(
     dates: Sequence[Mapping[str, Outcome]], settings: Sequence[Mapping[str, Any]]
 ) -> SplitFigures:
-    ndcg = {name: np.concatenate([date[name].ndcg for date in dates]) for name in dates[0]}
+    ndcg = {
+        name: np.concatenate([date[name].ndcg for date in dates])
+        for name in dates[0]
+        if all(name in date for date in dates)
+    }
     own, *_ = ndcg.values()
     methods = {}
     for name in ndcg:

@@ -73,6 +73,9 @@ class CSR(NamedTuple):
     def transposed(self, width: int) -> Self:
         return self.of_scipy(self.scipy(width).T)
 
+    def take(self, rows: Ints) -> Self:
+        return self.of_scipy(self.scipy(int(self.columns.max(initial=0)) + 1)[rows])
+
     def padded(self, rows: int) -> Self:
         """With empty rows added, up to `rows`."""
         return self.of(np.pad(self.starts, (0, rows - self.rows), "edge"), *self[1:])
@@ -143,3 +146,8 @@ def _between(matrix: CSR, low: int, high: int) -> tuple[Longs, Ints, Floats]:
             count += (low <= column) & (column < high) & (weight != 0)
         starts[row + 1] = count
     return starts, columns[:count], weights[:count]
+
+
+def padded_tuple(matrices: Sequence[CSR], step: int) -> tuple[CSR, ...]:
+    """With the first repeated, up to a multiple of `step`: a kernel is compiled for each length."""
+    return (*matrices, *[matrices[0]] * (-len(matrices) % step))

@@ -78,6 +78,24 @@ def pruned(rows_of: Callable[[slice], Floats], factors: Doubles, keep: int) -> C
     return CSR.of_padded(columns, weights, lengths)
 
 
+def largest(matrix: CSR, keep: int) -> CSR:
+    """The `keep` highest weights above 0 of each row, best first."""
+    return CSR.of(*_largest(matrix, keep))
+
+
+@kernel(nogil=True)
+def _largest(matrix: CSR, keep: int) -> tuple[Longs, Ints, Floats]:
+    starts = np.zeros(len(matrix.starts), np.int64)
+    size = np.minimum(np.diff(matrix.starts), keep).sum()
+    columns, weights = np.empty(size, np.int32), np.empty(size, np.float32)
+    for row in range(len(starts) - 1):
+        own = slice(matrix.starts[row], matrix.starts[row + 1])
+        winners, scores = top_k(matrix.weights[own], matrix.columns[own], keep, 0.0)
+        first, starts[row + 1] = starts[row], starts[row] + len(winners)
+        columns[first : starts[row + 1]], weights[first : starts[row + 1]] = winners, scores
+    return starts, columns[: starts[-1]], weights[: starts[-1]]
+
+
 @kernel(nogil=True)
 def _prune(
     rows: Floats, first: int, factors: Floats, columns: Ints, weights: Floats, lengths: Longs

@@ -103,7 +103,7 @@ class LiveState:
     def ratings(self, user_id: str, just_rated: Mapping[int, float] = {}, at: int = 0) -> Histories:
         """The user's ratings, also those of items that are not in the catalog."""
         events = self.events(user_id, just_rated, at)
-        return self._model.aggregation.histories(events)
+        return self._model.aggregation.histories(events, self._model.habits.tallied)
 
     def history(self, user_id: str, just_rated: Mapping[int, float], at: int) -> Histories:
         """The ratings that answers rest on."""
@@ -125,11 +125,11 @@ class LiveState:
         """The places and ids of the users with ratings: the model's, then those who came later."""
         ids = self._stored.ids
         for place in range(start, len(ids)):
-            if self._has_ratings(ids[place]):
+            if self.has_ratings(ids[place]):
                 yield place, ids[place]
         newcomers = [user_id for user_id in list(self._events) if user_id not in ids.numbers]
         for place in range(max(start, len(ids)), len(ids) + len(newcomers)):
-            if self._has_ratings(newcomers[place - len(ids)]):
+            if self.has_ratings(newcomers[place - len(ids)]):
                 yield place, newcomers[place - len(ids)]
 
     def _count(self, item: int, user_id: str, kind: int, value: float) -> None:
@@ -145,7 +145,7 @@ class LiveState:
             is_for = [*aggregation.weights.values()][kind - LIVE] > 0
         (self._takers[item].add if is_for else self._takers[item].discard)(user_id)
 
-    def _has_ratings(self, user_id: str) -> bool:
+    def has_ratings(self, user_id: str) -> bool:
         user = self.unchanged(user_id)
         return bool(
             len(self.ratings(user_id).items) if user is None else self._stored.lengths[user]

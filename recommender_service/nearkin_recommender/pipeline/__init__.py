@@ -1,4 +1,4 @@
 """How a list is made. `recommender` takes a query through the stages, one file each:
 
-query -> precomputed, or else: retrieve -> fallback -> diversify -> predict -> explain
+precomputed, or else: place -> retrieve -> rank -> fallback -> diversify -> predict -> explain
 """

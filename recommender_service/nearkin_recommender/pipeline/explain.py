@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin_common.arrays import Floats
-from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.histories import Histories, seen_items
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline.query import Context, Picks, Reason
 
@@ -11,11 +11,27 @@ MAX_REASONS = 5
 
 
 def explain(model: Model, context: Context, picks: Picks) -> Picks:
-    query, _, history, _ = context
+    query, _, history, _, ranking = context
     if not query.explain:
         return picks
-    parts = model.retriever.contributions(history, query.at, np.array(picks.items, np.int32))
-    return picks._replace(reasons=top_reasons(history, parts, parts))
+    parts = ranking.contributions(history, query.at, np.array(picks.items, np.int32))
+    parts *= np.array(picks.personal, np.bool_)
+    seen = set(seen_items(history, 0).tolist())
+
+    def cause(item: int, target: int) -> str:
+        if item == query.viewing:
+            return "viewing"
+        if item in query.cart and query.viewing is None:
+            return "cart"
+        if item in seen:
+            return "repeat" if item == target and model.habits.repeats else "history"
+        return "interest"
+
+    reasons = [
+        [reason._replace(cause=cause(reason.item, target)) for reason in because]
+        for target, because in zip(picks.items, top_reasons(history, parts, parts), strict=True)
+    ]
+    return picks._replace(reasons=reasons, bases=(picks.scores - parts.sum(axis=0)).tolist())
 
 
 def top_reasons(history: Histories, parts: Floats, sizes: Floats) -> list[list[Reason]]:

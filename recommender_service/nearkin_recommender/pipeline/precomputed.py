@@ -8,20 +8,27 @@ from numpy.typing import NDArray
 from nearkin_common.arrays import Flags
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.pipeline.query import Picks, Query
-from nearkin_recommender.pipeline.retrieve import LATER, Lists, Retriever
+from nearkin_recommender.pipeline.rank import Ranking
+from nearkin_recommender.pipeline.retrieve import LATER, Lists
 
 _N = 50
 
 
-def precompute(retriever: Retriever, block: Histories) -> Lists:
-    """The best unseen items of a block of users, for a later visit."""
-    return retriever.unseen(block, np.full(block.user_count, LATER), _N)
+def precompute(ranking: Ranking, allow_seen: bool, block: Histories) -> Lists:
+    """The lists of a block of users, for a later visit."""
+    everything = np.ones(len(ranking.retriever.popularity.scores), np.bool_)
+    return ranking.lists(block, np.full(block.user_count, LATER), everything, allow_seen, _N)
 
 
-def is_plain(query: Query) -> bool:
-    """Whether it asks for no more than a filtered list."""
-    return not (
-        query.just_rated or query.allow_seen or query.diversity or query.explain or query.predict
+def is_plain(query: Query, allow_seen: bool) -> bool:
+    """Whether it asks for no more than a filtered list of the kind that was computed."""
+    return query.allow_seen == allow_seen and not (
+        query.just_rated
+        or query.diversity
+        or query.explain
+        or query.predict
+        or query.cart
+        or query.viewing is not None
     )
 
 

@@ -11,7 +11,11 @@ from nearkin_recommender.pipeline.query import Context, Picks
 
 
 def add_ratings(model: Model, context: Context, picks: Picks) -> Picks:
+    """The cosine method's lists get none, as its scores are not on the scale of ratings."""
     if not context.query.predict:
+        return picks
+    check_rated(model)
+    if not model.predictor:
         return picks
     return picks._replace(ratings=predict(model, context, picks.items)[0].tolist())
 
@@ -21,7 +25,7 @@ def predict(
 ) -> tuple[Doubles, Floats | None]:
     """The ratings; with `explain`, also [history, items] what each history item adds."""
     check_rated(model)
-    query, _, history, trained = context
+    query, _, history, trained, _ = context
     targets = np.array(items, np.int32)
     if model.predictor:
         return model.predictor.predict(history, trained(), targets, query.at, explain)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from nearkin.recommender.attributes import Value
 from nearkin_common.arrays import Flags
 from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.pipeline.rank import Ranking
 
 
 class Condition(NamedTuple):
@@ -29,6 +30,8 @@ class Query(NamedTuple):
     genres: Sequence[str] = ()
     exclude_genres: Sequence[str] = ()
     where: Sequence[Condition] = ()
+    viewing: int | None = None
+    cart: Sequence[int] = ()
 
 
 class Context(NamedTuple):
@@ -38,12 +41,14 @@ class Context(NamedTuple):
     allowed: Flags  # for each item
     history: Histories
     trained: Callable[[], Histories]  # gives what training had of this user
+    ranking: Ranking
 
 
 class Reason(NamedTuple):
     item: int  # of the history
     value: float  # the user's rating of it
     contribution: float
+    cause: str = "history"  # as in the protos
 
 
 class Picks(NamedTuple):
@@ -54,3 +59,4 @@ class Picks(NamedTuple):
     personal: list[bool]  # whether the history adds anything to the score
     ratings: list[float] | None = None  # predicted
     reasons: list[list[Reason]] | None = None
+    bases: list[float] | None = None  # the scores without any history item's contribution

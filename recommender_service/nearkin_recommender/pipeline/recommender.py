@@ -15,6 +15,7 @@ from nearkin_recommender.pipeline.diversify import candidate_count, diversify
 from nearkin_recommender.pipeline.explain import explain
 from nearkin_recommender.pipeline.fallback import fall_back
 from nearkin_recommender.pipeline.filters import allowed_items
+from nearkin_recommender.pipeline.place import placed
 from nearkin_recommender.pipeline.predict import add_ratings
 from nearkin_recommender.pipeline.query import Context, Picks, Query
 
@@ -36,10 +37,16 @@ class Recommender:
         self._everything = np.ones(len(model.catalog), np.bool_)
 
     def recommend(self, user_ids: Sequence[str], query: Query) -> Iterator[Picks]:
-        """A list for each user. They are made a few at a time, as the caller takes them."""
+        """A list for each user. They are made a few at a time, as the caller takes them.
+
+        A query with a product or a cart is for one user.
+        """
         passed = allowed_items(query, self.state.catalog)
         allowed = self._everything if passed is None else passed[: len(self._everything)]
-        plain = precomputed.is_plain(query)
+        # A filter would give a ranker other candidates than the precomputed lists had.
+        plain = precomputed.is_plain(query, self.model.habits.repeats) and (
+            passed is None or "home" not in self.model.networks
+        )
         waiting: list[Picks | Context] = []
         ratings = 0
         for user_id in user_ids:
@@ -47,7 +54,9 @@ class Recommender:
             if picks and not waiting:
                 yield picks
                 continue
-            waiting.append(entry := picks or self.context(user_id, query, allowed))
+            waiting.append(
+                entry := picks or placed(self.model, self.context(user_id, query, allowed))
+            )
             ratings += _USER_COST + (len(entry.history.items) if isinstance(entry, Context) else 0)
             if ratings > _RATINGS_AT_ONCE:
                 yield from self._score(waiting)
@@ -58,7 +67,8 @@ class Recommender:
     def context(self, user_id: str, query: Query, allowed: Flags | None = None) -> Context:
         history = self.state.history(user_id, query.just_rated, query.at)
         allowed = self._everything if allowed is None else allowed
-        return Context(query, allowed, history, partial(self.state.trained, user_id))
+        trained, home = partial(self.state.trained, user_id), self.model.placements.home
+        return Context(query, allowed, history, trained, home)
 
     def similar(self, item: int, query: Query) -> tuple[Ints, Floats]:
         neighbors, similarities = self.model.similar.row(item)
@@ -68,7 +78,9 @@ class Recommender:
 
     def _look_up(self, user_id: str, query: Query, allowed: Flags) -> Picks | None:
         user, model = self.state.unchanged(user_id), self.model
-        if user is None or not model.retriever.is_as_later(self._last_rated.item(user), query.at):
+        if user is None or not model.placements.home.is_as_later(
+            self._last_rated.item(user), query.at
+        ):
             return None
         mask = None if allowed is self._everything else allowed
         return precomputed.look_up(model.top_n, user, query.n, mask)
@@ -76,12 +88,10 @@ class Recommender:
     def _score(self, entries: Sequence[Picks | Context]) -> Iterator[Picks]:
         """The lists of `entries`, of which some may have theirs already."""
         contexts = [entry for entry in entries if isinstance(entry, Context)]
-        query, allowed, *_ = contexts[0]
+        query, allowed, *_, ranking = contexts[0]
         histories = Histories.stacked([context.history for context in contexts])
         times = np.full(len(contexts), query.at)
-        lists = self.model.retriever.retrieve(
-            histories, times, allowed, query.allow_seen, candidate_count(query)
-        )
+        lists = ranking.lists(histories, times, allowed, query.allow_seen, candidate_count(query))
         rows = count()
         for entry in entries:
             if isinstance(entry, Picks):

@@ -10,17 +10,18 @@ import numpy as np
 
 from nearkin.recommender.options import Method
 from nearkin_common.arrays import Doubles, Flags, Floats, Integer, Ints, Longs, frozen
-from nearkin_common.kernels import in_parallel, kernel
-from nearkin_recommender.data.histories import HOUR, Histories
-from nearkin_recommender.linalg.csr import CSR, add_product
+from nearkin_common.kernels import kernel
+from nearkin_recommender.data.histories import VISIT, Histories, seen_items
+from nearkin_recommender.data.training_set import TrainingSet
+from nearkin_recommender.linalg.csr import CSR, add_product, padded_tuple
 from nearkin_recommender.linalg.topk import top_k
 from nearkin_recommender.scorers import METHODS
-from nearkin_recommender.scorers.base import Scorer, Settings, TrainingSet
+from nearkin_recommender.scorers.base import Scorer, Settings
 from nearkin_recommender.scorers.popularity import Popularity
 
-VISIT = HOUR  # a request this soon after the user's last rating belongs to the same visit
 LATER = 2**40  # a request time after every rating
 
+_SLOTS = 4  # for scorers
 _LEVEL_ITEMS = 10  # a normalized scorer's best unseen scores, so many of them, average 1
 _TIE_BREAK = 1e-20  # so little popularity orders the items without a score, and moves no other
 
@@ -46,6 +47,7 @@ class _Mix(NamedTuple):
     tables: tuple[CSR, ...]
     shares: Doubles  # [2, scorers]: within a visit, and for a user who returns
     normalized: bool
+    own_items: Flags  # for each scorer, whether it scores the history's own items
     popularity: Popularity
     items: Ints  # 0, 1, 2, ...
 
@@ -55,13 +57,13 @@ class Retriever:
 
     def __init__(self, scorers: Sequence[Scorer], popularity: Popularity) -> None:
         self.scorers, self.popularity = scorers, popularity
-        left = 1 - np.sum([scorer.shares or (0, 0) for scorer in scorers], axis=0)
-        shares = frozen(np.transpose([scorer.shares or left for scorer in scorers]), np.float64)
+        shares = frozen(np.transpose([scorer.shares for scorer in scorers]), np.float64)
         self._ignores_visits = bool((shares[0] == shares[1]).all())
         self._mix = _Mix(
-            tuple(scorer.table for scorer in scorers),
+            padded_tuple([scorer.table for scorer in scorers], _SLOTS),
             shares,
             any(scorer.normalized for scorer in scorers),
+            frozen([scorer.scores_own_items for scorer in scorers], np.bool_),
             popularity,
             frozen(np.arange(len(popularity.scores)), np.int32),
         )
@@ -72,28 +74,32 @@ class Retriever:
         return cls(scorers, Popularity.fit(data, settings if method == "blend" else None))
 
     def retrieve(
-        self, histories: Histories, times: Longs, allowed: Flags, allow_seen: bool, n: int
+        self,
+        histories: Histories,
+        times: Longs,
+        allowed: Flags,
+        allow_seen: bool,
+        n: int,
+        forced: Ints | None = None,
     ) -> Lists:
-        """The best `n` of the `allowed` items for each user, who asks at their own time."""
+        """The best `n` of the `allowed` items for each user, who asks at their own time.
+
+        Those of a user's row of `forced` come first, whatever their scores.
+        """
         lists = Lists.blank(len(times), n)
-        if len(times) == 1:
-            profiles = self._profiles(histories)
-            _retrieve(self._mix, profiles, histories, times, allowed, allow_seen, *lists)
-            return lists
-
-        def task(start: int) -> None:
-            users = slice(start, start + step)
-            own, out = histories.users_in(users), (array[users] for array in lists)
-            profiles = self._profiles(own)
-            _retrieve_without_gil(self._mix, profiles, own, times[users], allowed, allow_seen, *out)
-
-        step = min(max(len(times) // 64, 64), 256)
-        in_parallel(task, range(0, len(times), step))
+        forced = np.empty((len(times), 0), np.int32) if forced is None else forced
+        retrieve = _retrieve if len(times) == 1 else _retrieve_without_gil
+        retrieve(
+            self._mix,
+            self._profiles(histories),
+            histories,
+            times,
+            allowed,
+            allow_seen,
+            forced,
+            *lists,
+        )
         return lists
-
-    def unseen(self, histories: Histories, times: Longs, n: int) -> Lists:
-        """`retrieve` with no filter but the history itself."""
-        return self.retrieve(histories, times, np.ones(len(self._mix.items), np.bool_), False, n)
 
     def contributions(self, history: Histories, at: int, targets: Ints) -> Floats:
         """[history, targets]: what each history item adds to the score of each target."""
@@ -110,7 +116,7 @@ class Retriever:
         return (self._ignores_visits or at - last_rated >= VISIT) and at >= self.popularity.since
 
     def _profiles(self, histories: Histories) -> tuple[CSR, ...]:
-        return tuple([scorer.profiles(histories) for scorer in self.scorers])
+        return padded_tuple([scorer.profiles(histories) for scorer in self.scorers], _SLOTS)
 
 
 @kernel()
@@ -121,6 +127,7 @@ def _retrieve(
     times: Longs,
     allowed: Flags,
     allow_seen: bool,
+    forced: Ints,
     items: Ints,
     scores: Floats,
     personal: Flags,
@@ -138,12 +145,15 @@ def _retrieve(
             total = sums[item] + added * popularity.scores[item]
             totals[item] = total if allowed[item] else np.float32(-np.inf)
         if not allow_seen:
-            for item in histories.items[histories.starts[user] : histories.starts[user + 1]]:
+            for item in seen_items(histories, user):
                 totals[item] = -np.inf
-        winners, winning = top_k(totals, mix.items, n, -np.inf)
+        for item in forced[user]:
+            if item >= 0 and totals[item] > -np.inf:
+                totals[item] = np.inf
+        winners, _ = top_k(totals, mix.items, n, -np.inf)
         for place, item in enumerate(winners):
             items[user, place], personal[user, place] = item, sums[item] != 0
-            scores[user, place] = winning[place] if share > 0 or sums[item] != 0 else 0
+            scores[user, place] = sums[item] + np.float32(share) * popularity.scores[item]
 
 
 @kernel(nogil=True)
@@ -164,9 +174,9 @@ def _score(
     """Fill `sums` with the user's personal scores, and return each scorer's factor in them."""
     start, end = histories.starts[user], histories.starts[user + 1]
     shares = mix.shares[0 if end > start and at - histories.times[end - 1] < VISIT else 1]
-    factors = np.zeros(len(profiles), np.float32)
+    factors = np.zeros(len(shares), np.float32)
     sums.fill(0)
-    for number in range(len(profiles)):
+    for number in range(len(shares)):
         profile, table = profiles[number], mix.tables[number]
         if not profile.weights[profile.starts[user] : profile.starts[user + 1]].any():
             continue
@@ -176,9 +186,8 @@ def _score(
         elif shares[number] > 0:
             scratch.fill(0)
             add_product(profile, user, table, scratch)
-            factors[number] = shares[number] / _level(
-                scratch, mix.items, histories.items[start:end]
-            )
+            skipped = histories.items[start : start if mix.own_items[number] else end]
+            factors[number] = shares[number] / _level(scratch, mix.items, skipped)
             factor = factors[number]
             for item in range(len(sums)):
                 sums[item] += factor * scratch[item]

@@ -1,22 +1,17 @@
-"""What a scorer is, and what it is fitted on."""
+"""What a scorer is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nearkin_common.arrays import Floats, Ints, Longs, frozen
+from nearkin_common.arrays import Floats, Ints, frozen
 from nearkin_common.registry import Part
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.data.scale import Scale
-from nearkin_recommender.linalg.blocks import Blocks
+from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.csr import CSR, sampled_product
-
-Result = TypeVar("Result")
-
-_MIN_HEAD = 2_000  # items that a regression covers however few ratings they have
 
 
 @dataclass(frozen=True)
@@ -29,36 +24,11 @@ class Settings:
     damping: float = 0.0
     visit_share: float = 0.75
     return_share: float = 0.3
+    repeat_share: float = 1.0
     half_life: float = 0.1
     trend: float = 0.0
     popular_share: float = 0.0
     agreement: float = 1.0
-
-
-@dataclass
-class TrainingSet:
-    """Histories whose items are numbered from the most rated down."""
-
-    blocks: Blocks[Histories]
-    counts: Longs  # each item's ratings
-    scale: Scale
-    timed: bool
-    max_head: int | None = None  # makes every regression smaller, for tuning
-    _results: dict[Hashable, Any] = field(default_factory=dict)
-
-    def once(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
-        """`function(self, *arguments)`, kept so that trying other settings does not repeat it."""
-        key = function, *arguments
-        if key not in self._results:
-            self._results[key] = function(self, *arguments)
-        result: Result = self._results[key]
-        return result
-
-    def head(self, min_ratings: int, limit: int) -> Longs:
-        """The counts of the most rated items. A regression's cost is cubic, so it covers these."""
-        counts = self.counts[:limit][: self.max_head]
-        among_first = np.arange(len(counts)) < _MIN_HEAD
-        return counts[(counts >= min_ratings) | ((counts > 0) & among_first)]
 
 
 @dataclass(frozen=True)
@@ -70,11 +40,11 @@ class Scorer(ABC):
 
     name: ClassVar[str]  # of its part of a stored model
     normalized: ClassVar[bool] = True  # whether its scores are brought to a common level
+    scores_own_items: ClassVar[bool] = False  # whether that level is of the history's own items
 
     table: CSR  # from each item to the items that it recommends
     scale: Scale
-    # Its share of the score within a visit, and for a user who returns. None takes what is left.
-    shares: tuple[float, float] | None = None
+    shares: tuple[float, float] = (1.0, 1.0)  # of the score: within a visit, and on a return
 
     @classmethod
     @abstractmethod
@@ -112,4 +82,4 @@ class Scorer(ABC):
 
     @classmethod
     def load(cls, part: Part, scale: Scale) -> Self:
-        return cls(CSR.load(part, "table"), scale, part["shares"] and tuple(part["shares"]))
+        return cls(CSR.load(part, "table"), scale, tuple(part["shares"]))

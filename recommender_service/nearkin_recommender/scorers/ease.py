@@ -11,14 +11,16 @@ import numpy as np
 from scipy.sparse import diags_array
 
 from nearkin.progress import progress
-from nearkin_common.arrays import Doubles, Floats
+from nearkin_common.arrays import Doubles, Floats, Longs
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.data.scale import confidence_weights
+from nearkin_recommender.data.training_set import TrainingSet
+from nearkin_recommender.linalg.blocks import Blocks
 from nearkin_recommender.linalg.csr import CSR, column_squares
 from nearkin_recommender.linalg.gram import Gram
 from nearkin_recommender.linalg.inverse import Symmetric, for_bands
 from nearkin_recommender.linalg.topk import pruned
-from nearkin_recommender.scorers.base import Scorer, Settings, TrainingSet
+from nearkin_recommender.scorers.base import Scorer, Settings
 from nearkin_recommender.scorers.item_knn import similar_items
 
 _MIN_RATINGS, _MAX_HEAD = 2, 12_000  # of the items that the regression covers
@@ -36,21 +38,18 @@ class Ease(Scorer):
         if settings.damping:
             factors = (np.maximum(data.counts, 1) ** -settings.damping).astype(np.float32)
             table = table.with_weights(table.weights * factors[table.columns])
-        return cls(table, data.scale)
+        shares = 1 - settings.visit_share, 1 - settings.return_share
+        return cls(table, data.scale, shares) if data.timed else cls(table, data.scale)
 
     def weigh(self, histories: Histories) -> Floats:
         return confidence_weights(histories, self.scale.confidence)
 
 
 class Regression:
-    """The likes of the most rated items, ready to be solved for any ridge."""
+    """Rows of likes, ready to be solved for any ridge. `counts` are of their columns."""
 
-    def __init__(self, data: TrainingSet, min_ratings: int = _MIN_RATINGS) -> None:
-        counts, confidence = data.head(min_ratings, _MAX_HEAD), data.scale.confidence
+    def __init__(self, likes: Blocks[CSR], counts: Longs) -> None:
         self._size = size = len(counts)
-        likes = data.blocks.map(
-            lambda block: block.matrix(confidence_weights(block, confidence)).between(0, size)
-        )
         self._squares = likes.sum(partial(column_squares, width=size))
         self.liked = self._squares > 0  # for each item, whether anyone did
         few_users = likes.sum(lambda rows: rows.rows) < _FEW_USERS * size
@@ -84,6 +83,14 @@ class Regression:
         return pruned(lambda rows: by_item[rows] @ solved, 1 / diagonal, keep)
 
 
+def _regression(data: TrainingSet) -> Regression:
+    counts, confidence = data.head(_MIN_RATINGS, _MAX_HEAD), data.scale.confidence
+    likes = data.blocks.map(
+        lambda block: block.matrix(confidence_weights(block, confidence)).between(0, len(counts))
+    )
+    return Regression(likes, counts)
+
+
 @progress("Fitting EASE")
 def _table(data: TrainingSet, ridge: float, ridge_slope: float, keep: int) -> CSR:
     """The regression's weights, with similarities where it has none for a rare item.
@@ -91,7 +98,7 @@ def _table(data: TrainingSet, ridge: float, ridge_slope: float, keep: int) -> CS
     An item of which it knows no like recommends its similar items, and a rare item is recommended
     by its nearest ones.
     """
-    regression, counts, size = data.once(Regression), data.counts, len(data.counts)
+    regression, counts, size = data.once(_regression), data.counts, len(data.counts)
     weights = regression.solve(ridge, ridge_slope, keep).padded(size).scipy(size)
 
     similar, head = data.once(similar_items), len(regression.liked)

@@ -12,16 +12,18 @@ from nearkin_common.kernels import kernel
 from nearkin_common.registry import Part
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.data.scale import Scale
-from nearkin_recommender.linalg.blocks import Blocks
+from nearkin_recommender.data.training_set import TrainingSet
+from nearkin_recommender.linalg.blocks import Blocks, LocalBlocks
 from nearkin_recommender.linalg.csr import CSR, column_squares
 from nearkin_recommender.linalg.gram import Gram, Strip
 from nearkin_recommender.linalg.topk import top_k
-from nearkin_recommender.scorers.base import Scorer, Settings, TrainingSet
+from nearkin_recommender.scorers.base import Scorer, Settings
 
 _SIMILAR_KEPT = 100  # for each item
 _SHRINKAGE = 10.0  # raters added to each item's norm
 _FIRST_RATER_DISCOUNT = 0.95  # one shared rater may well be chance
 _NOT_LIKED = 0.5  # what a rating that is no like counts for
+_MAX_CONTENT_HEAD = 30_000
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,14 @@ def similar_items(data: TrainingSet) -> CSR:
         lambda block: block.matrix(np.where(block.values >= liked, 1, _NOT_LIKED))
     )
     return Cosines(rows, data.counts, _SHRINKAGE).nearest(_SIMILAR_KEPT, _FIRST_RATER_DISCOUNT)
+
+
+def similar_in_content(content: CSR) -> CSR:
+    """Similar items by their features, among the most rated. The work grows with the square."""
+    head = np.arange(min(content.rows, _MAX_CONTENT_HEAD), dtype=np.int32)
+    by_feature = content.take(head).transposed(int(content.columns.max(initial=0)) + 1)
+    cosines = Cosines(LocalBlocks([by_feature]), np.zeros(len(head), np.int64))
+    return cosines.nearest(_SIMILAR_KEPT).padded(content.rows)
 
 
 class Cosines:

@@ -5,7 +5,6 @@ set has recent ratings too, a quiet one looks back further than a busy one, and 
 long after the rest change little.
 """
 
-from collections import Counter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +12,9 @@ import numpy as np
 from nearkin_common.arrays import Doubles, Floats, frozen
 from nearkin_common.registry import Part
 from nearkin_recommender.data.histories import HOUR, NO_TIME, Histories
-from nearkin_recommender.scorers.base import Settings, TrainingSet
+from nearkin_recommender.data.training_set import TrainingSet
+from nearkin_recommender.scorers.base import Settings
+from nearkin_recommender.scorers.trend import events_by_hour
 
 _MIN_HALF_LIFE = 200  # ratings
 
@@ -36,6 +37,12 @@ class Popularity(NamedTuple):
         boost = frozen(rise**trend, np.float32)
         return cls(scores, boost, float(share), since if trend or share else NO_TIME)
 
+    def as_tie_break(self) -> Self:
+        """It only orders the items that have no personal score."""
+        return self._replace(
+            boost=frozen(np.ones(len(self.boost)), np.float32), share=0.0, since=NO_TIME
+        )
+
     def stored(self) -> dict[str, Any]:
         return {
             "scores": self.scores,
@@ -57,7 +64,7 @@ def _trend(data: TrainingSet, half_life: float | None) -> tuple[Floats, Doubles,
     counts, size, liked = data.counts, len(data.counts), data.scale.confidence.liked
     hours, weights, since = np.array([NO_TIME // HOUR]), np.ones(1), NO_TIME
     if half_life is not None:
-        hours, ratings = np.array(sorted(data.blocks.sum(_ratings_by_hour).items())).T
+        hours, ratings = np.array(sorted(data.blocks.sum(events_by_hour).items())).T
         later = counts.sum() - np.cumsum(ratings)
         ages = later / max(half_life * counts.sum(), _MIN_HALF_LIFE)
         weights, since = 0.5**ages, int(hours[np.argmax(ages <= 1)]) * HOUR
@@ -71,8 +78,3 @@ def _trend(data: TrainingSet, half_life: float | None) -> tuple[Floats, Doubles,
     scores = likes + 0.01 * counts / counts.max()  # orders the items without recent likes
     expected = counts * recent.sum() / counts.sum()
     return frozen(scores / scores.max(), np.float32), (recent + 1) / (expected + 1), since
-
-
-def _ratings_by_hour(block: Histories) -> Counter[int]:
-    hours, ratings = np.unique(block.times // HOUR, return_counts=True)
-    return Counter(dict(zip(hours.tolist(), ratings.tolist(), strict=True)))

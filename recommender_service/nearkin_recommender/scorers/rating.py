@@ -20,9 +20,10 @@ from nearkin_common.kernels import kernel, one_blas_thread
 from nearkin_common.registry import Part
 from nearkin_recommender.data.histories import DAY, HOUR, NO_TIME, Histories
 from nearkin_recommender.data.scale import Scale
+from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.blocks import Blocks
 from nearkin_recommender.linalg.gram import Gram
-from nearkin_recommender.scorers.base import Settings, TrainingSet
+from nearkin_recommender.scorers.base import Settings
 
 _HEAD = 4_000  # the most rated items, whose pairs are kept: 64 MB
 _BIAS_PASSES = 6

@@ -17,10 +17,11 @@ from nearkin_common.arrays import Floats, Ints, Longs
 from nearkin_common.kernels import in_parallel, kernel
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.data.scale import Confidence, confidence_weights
+from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.linalg.inverse import Symmetric, for_bands
 from nearkin_recommender.linalg.topk import pruned
-from nearkin_recommender.scorers.base import Scorer, Settings, TrainingSet
+from nearkin_recommender.scorers.base import Scorer, Settings
 
 # Fitted on MovieLens validation data.
 _SPAN = 40  # positions over which closeness falls by e
@@ -56,7 +57,8 @@ class Sequential(Scorer):
 
 @kernel()
 def _recency_weights(histories: Histories, confidence: Confidence, gain: float) -> Floats:
-    """Ratings of one second share their mean position. A user with only dislikes gets zeros."""
+    """Ratings of one second share their mean position. A dislike weighs nothing, and nor
+    does any rating of a user who likes nothing."""
     weights = confidence_weights(histories, confidence)
     for user in range(len(histories.starts) - 1):
         own = slice(histories.starts[user], histories.starts[user + 1])
@@ -74,7 +76,9 @@ def _recency_weights(histories: Histories, confidence: Confidence, gain: float) 
             weight = _OLD_WEIGHT + (math.exp(-age / _RECENCY) if age < 20 * _RECENCY else 0.0)
             for place in range(start, end):
                 exponent = min(max((values[place] - mean) * gain, -3.0), 3.0)
-                own_weights[place] = weight * math.exp(exponent)
+                own_weights[place] = (
+                    weight * math.exp(exponent) * (values[place] >= confidence.disliked)
+                )
     return weights
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.errors import DamagedModel, InvalidInput
-from nearkin.options import from_keywords
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Flags
 from nearkin_common.changelog import location, schema
@@ -81,5 +80,5 @@ def _without(model: Model, gone: Flags) -> Model:
         model.source, replace(model.aggregation, oldest=oldest), ends, catalog.items()
     )
     dataset = Dataset.of(description, outline.user_ids, item_ids, LocalBlocks([left]))
-    options = from_keywords(FitOptions, {**model.parameters, "liked": scale.liked, "tune": False})
-    return replace(fit(dataset, options, model.included), evaluation=model.evaluation)
+    options = FitOptions(method=model.parameters["method"], liked=scale.liked)
+    return fit(dataset, options, model.included, like=model)

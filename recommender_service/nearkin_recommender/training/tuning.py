@@ -1,79 +1,137 @@
-"""Chooses the blend's settings on validation data cut from the training ratings.
+"""Learns what cannot be fitted directly, on validation data: the settings, the weights of event
+types, and the rankers' networks.
 
-Two splits are made. Users' last ratings validate the scorers and their shares. The last days of the
-whole data validate the trend, because only there is nobody's future known. A setting moves from its
-default only for a gain that stands out from the noise.
+Users' last events validate most of it. The last days of the whole data validate the trend, because
+only there is nobody's future known. A setting moves from its default, and a ranker is used, only
+for a gain that stands out from the noise.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearkin.progress import progress
-from nearkin.recommender.options import Method
+from nearkin.progress import note, progress
+from nearkin.recommender.options import FitOptions, Method
 from nearkin_common.arrays import Doubles
-from nearkin_recommender.data.dataset import by_popularity
-from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.events import Events
+from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.blocks import LocalBlocks
-from nearkin_recommender.pipeline.fallback import popular_lists
+from nearkin_recommender.pipeline.placements import Placements
 from nearkin_recommender.pipeline.retrieve import Retriever
-from nearkin_recommender.scorers.base import Settings, TrainingSet
-from nearkin_recommender.scorers.popularity import Popularity
-from nearkin_recommender.scorers.rating import RatingPredictor
+from nearkin_recommender.ranker.network import Network
+from nearkin_recommender.ranker.tables import RankerTables
+from nearkin_recommender.scorers.base import Settings
+from nearkin_recommender.scorers.basket import Basket
+from nearkin_recommender.scorers.item_knn import similar_items
 from nearkin_recommender.training import holdout
-from nearkin_recommender.training.holdout import TOP, Evaluator, Split
+from nearkin_recommender.training.rankers import Learned, learn
+from nearkin_recommender.training.trial import MIN_USERS, Trial, sample_of
 
-_SAMPLE_RATINGS = 1_500_000
-_MAX_HEAD = 6_000
-_MIN_USERS, _MAX_USERS = 30, 3_000  # whose lists are scored
-_PREDICTED = 700  # users at most, whose ratings are predicted
-_CALENDAR_USERS = 150  # the last days are stretched until they hold this many users
 _STANDARD_ERRORS = 1.0  # by which a gain must exceed 0
+_CART_DRAWS = 5  # examples from each order
 
 Change = dict[str, Any]  # some settings' new values
 
 _RIDGES = [{"ridge": r, "ridge_slope": s} for r, s in [(30.0, 2.0), (400.0, 0.5), (100.0, 5.0)]]
 _DAMPINGS = [{"damping": damping} for damping in (0.0, 0.1, 0.2, 0.35)]
 _SHARES = (0.0, 0.15, 0.3, 0.5, 0.75, 0.9)
+_REPEAT_SHARES = [{"repeat_share": share} for share in (0.25, 1.0, 4.0, 16.0)]
 _HALF_LIVES = [{"half_life": share} for share in (0.003, 0.01, 0.03, 0.1, 0.3)]
 _POPULAR_SHARES = (0.0, 0.25, 0.5, 1.0, 2.0)
 _AGREEMENTS = [{"agreement": factor} for factor in (0.3, 3.0, 10.0, 40.0)]
 _TRENDS = [{"trend": t, "popular_share": p} for t in (0.0, 0.5, 1.0) for p in _POPULAR_SHARES]
+_WEIGHT_FACTORS = (0.25, 4.0)  # for the types of event that fall short of a purchase
 
 
-def tune(
-    data: TrainingSet, settings: Settings, fixed: Mapping[str, float]
-) -> tuple[Settings, dict[str, float]]:
-    """Better `settings`, with those `fixed` left as they are, and the figures that chose them."""
-    sample, timed = _sample(data), data.timed
-    trial, choose = partial(_Trial, data), partial(_choose, fixed=fixed)
+@dataclass(frozen=True)
+class Tuned:
+    settings: Settings
+    weights: Mapping[str, float]  # of the types of event
+    networks: Mapping[str, Network] = field(default_factory=dict)  # for "home" and "cart"
+    figures: Mapping[str, float] = field(default_factory=dict)
 
-    with progress("Choosing settings"):
-        users = trial(_by_user(sample, timed))
-        shares = [[{name: share} for share in _SHARES] for name in ("visit_share", "return_share")]
-        popular = [[{"popular_share": share} for share in _POPULAR_SHARES]]
-        for changes in [*shares, _RIDGES, _DAMPINGS] if timed else [_DAMPINGS, _RIDGES, *popular]:
-            settings = choose(settings, changes, users.ndcg)
-        figures = users.figure("validation nDCG@10", settings)
-        if data.scale.is_rated:
-            settings = choose(settings, _AGREEMENTS, users.rating_accuracy)
-        del users
 
-        if timed:
-            days = trial(_last_days(sample))
-            settings = choose(settings, _HALF_LIVES, days.fallback_ndcg)
+@progress("Choosing settings")
+def tune(data: TrainingSet, settings: Settings, options: FitOptions) -> Tuned:
+    """What `options` fix is left as it is."""
+    sample, choose = sample_of(data), partial(_choose, fixed=options.fixed_settings())
+    trial = Trial.by_user(data, sample)
+    if not trial.is_large_enough:
+        return Tuned(settings, data.aggregation.weights)
+    if data.habits.tallied:
+        settings = choose(settings, _REPEAT_SHARES, trial.ndcg)
+    if data.scale.feedback == "events":
+        trial = _with_best_weights(data, sample, trial, settings, options.event_weights())
+        data = data.with_weights(trial.data.aggregation.weights)
+    shares = [[{name: share} for share in _SHARES] for name in ("visit_share", "return_share")]
+    popular = [[{"popular_share": share} for share in _POPULAR_SHARES]]
+    for changes in [*shares, _RIDGES, _DAMPINGS] if data.timed else [_DAMPINGS, _RIDGES, *popular]:
+        settings = choose(settings, changes, trial.ndcg)
+    figures = {"validation nDCG@10": float(trial.ndcg(settings).mean())}
+    if data.scale.is_rated:
+        settings = choose(settings, _AGREEMENTS, trial.rating_accuracy)
+
+    networks = {}
+    for placement, learned in _rankers(trial, settings).items() if options.ranker else ():
+        if learned and _is_better(placement, learned):
+            networks[placement] = learned.network
+    del trial
+
+    if data.timed:
+        days = Trial.last_days(data, sample)
+        settings = choose(settings, _HALF_LIVES, days.fallback_ndcg)
+        if "home" not in networks:  # a ranker has learned how much the trend counts
             settings = choose(settings, _TRENDS, days.ndcg)
-            figures |= days.figure("validation nDCG@10, last days", settings)
-    return settings, figures
+    return Tuned(settings, data.aggregation.weights, networks, figures)
 
 
 def validate(data: TrainingSet, method: Method, settings: Settings) -> Doubles:
-    """Each validation user's nDCG@10, or nothing if there are too few of them."""
+    """Each validation user's nDCG@10 of the first stage, or nothing if there are too few."""
     with progress("Validating"):
-        return _Trial(data, _by_user(_sample(data), data.timed), method).ndcg(settings)
+        return Trial.by_user(data, sample_of(data), method).ndcg(settings)
+
+
+@progress("Training the ranker")
+def _rankers(trial: Trial, settings: Settings) -> dict[str, Learned | None]:
+    data, split = trial.data, trial.split
+    retriever, basket = Retriever.fit("blend", data, settings), Basket.fit(data, settings)
+    similar, tables = data.once(similar_items), RankerTables.fit(data, LocalBlocks(split))
+    home, _, cart = Placements.of(
+        retriever.scorers, basket, retriever.popularity, similar, tables, {}
+    )
+    learned = {"home": learn(home, data, split, data.habits.repeats)}
+    if basket:
+        carts = holdout.carts(split.test, draws=_CART_DRAWS)
+        learned["cart"] = learn(cart, data, carts, False, _CART_DRAWS)
+    return learned
+
+
+def _is_better(placement: str, learned: Learned) -> bool:
+    better = _sure_gain(learned.ndcg - learned.first_ndcg) > 0
+    note(
+        f"the learned ranker is {'used' if better else 'not used'} for "
+        f"{'carts' if placement == 'cart' else 'the home page'}: its validation nDCG@10 is "
+        f"{learned.ndcg.mean():.3f}, and the first stage's {learned.first_ndcg.mean():.3f}"
+    )
+    return better
+
+
+def _with_best_weights(
+    data: TrainingSet, sample: Events, trial: Trial, settings: Settings, fixed: Mapping[str, float]
+) -> Trial:
+    """The trial whose weights of views and the like predict purchases best."""
+    weights = data.aggregation.weights
+    free = [name for name, weight in weights.items() if abs(weight) < 1 and name not in fixed]
+    best, best_gain = trial, 0.0
+    for factor in _WEIGHT_FACTORS if free else ():
+        changed = {name: float(np.clip(weights[name] * factor, -1, 1)) for name in free}
+        other = Trial.by_user(data.with_weights({**weights, **changed}), sample)
+        if (gain := _sure_gain(other.ndcg(settings) - trial.ndcg(settings))) > best_gain:
+            best, best_gain = other, gain
+    return best
 
 
 def _choose(
@@ -82,100 +140,15 @@ def _choose(
     score: Callable[[Settings], Doubles],
     fixed: Mapping[str, float],
 ) -> Settings:
-    """`settings` with the change whose gain, user by user, is highest less its standard errors."""
+    """`settings` with the change whose sure gain is highest, if any has one."""
     candidates = dict.fromkeys(replace(settings, **{**change, **fixed}) for change in changes)
     candidates.pop(settings, None)
-    if not candidates or len(before := score(settings)) < _MIN_USERS:
+    if not candidates or len(before := score(settings)) < MIN_USERS:
         return settings
-    best, best_gain = settings, 0.0
-    for candidate in candidates:
-        gains = score(candidate) - before
-        gain = gains.mean() - _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
-        if gain > best_gain:
-            best, best_gain = candidate, gain
-    return best
+    gains = {settings: 0.0} | {each: _sure_gain(score(each) - before) for each in candidates}
+    return max(gains, key=gains.__getitem__)
 
 
-class _Trial:
-    """One validation split. It scores settings for each user, and higher is better."""
-
-    def __init__(self, whole: TrainingSet, split: Split, method: Method = "blend") -> None:
-        self._method = method
-        blocks, order, counts = by_popularity(LocalBlocks([split.train]), len(whole.counts))
-        self._data = TrainingSet(blocks, counts, whole.scale, whole.timed, _MAX_HEAD)
-        test = split.test.renumbered(np.argsort(order).astype(np.int32))
-        self._split = split = Split(blocks.collect()[0], test)
-        self._evaluator = Evaluator(split, whole.scale)
-        self._evaluator.keep(_MAX_USERS)
-        self._histories = split.train.take(self._evaluator.users)
-        self._scores: dict[Settings, Doubles] = {}
-
-    def figure(self, name: str, settings: Settings) -> dict[str, float]:
-        return {name: float(self.ndcg(settings).mean())} if self._scores else {}
-
-    def ndcg(self, settings: Settings) -> Doubles:
-        if len(self._evaluator.users) < _MIN_USERS:
-            return np.empty(0)  # spares the fit
-        if settings not in self._scores:
-            retriever = Retriever.fit(self._method, self._data, settings)
-            lists = retriever.unseen(self._histories, self._evaluator.times, TOP).items
-            if len(empty := np.flatnonzero(lists[:, 0] < 0)):
-                histories = self._histories.take(empty)
-                lists[empty] = popular_lists(retriever.popularity.scores, histories, TOP)
-            self._scores[settings] = self._evaluator.ndcg(lists)
-        return self._scores[settings]
-
-    def fallback_ndcg(self, settings: Settings) -> Doubles:
-        """How well the popular items alone serve everyone, newcomers too."""
-        if not len(self._split.train.items):
-            return np.empty(0)
-        evaluator = Evaluator(self._split, self._data.scale, newcomers=True)
-        popularity = Popularity.fit(self._data, settings).scores
-        top = np.append(np.argsort(-popularity, kind="stable"), [-1] * TOP)[:TOP]
-        return evaluator.ndcg(np.tile(top, (len(evaluator.users), 1)))
-
-    def rating_accuracy(self, settings: Settings) -> Doubles:
-        """The mean squared error of predicted ratings, negated."""
-        (train, test), times = self._split, self._split.request_times
-        users = np.flatnonzero(test.lengths)
-        if len(users) < _MIN_USERS:
-            return np.empty(0)
-        predictor = RatingPredictor.fit(self._data, settings)
-
-        def accuracy(user: int) -> float:
-            history, (_, items, values, *_) = train.user(user), test.user(user)
-            ratings, _ = predictor.predict(history, history, items.copy(), int(times[user]), False)
-            return -float(np.square(ratings - values).mean())
-
-        return np.array([accuracy(user) for user in users[:: len(users) // _PREDICTED + 1]])
-
-
-def _by_user(sample: Histories, timed: bool) -> Split:
-    """Users who ever came back are cut there, and the others within their visit."""
-    if not timed:
-        return holdout.at_random(sample)
-    cuts = holdout.returns(sample)
-    return holdout.cut_at(
-        sample, np.where(cuts < sample.lengths, cuts, holdout.last_fifths(sample))
-    )
-
-
-def _last_days(sample: Histories) -> Split:
-    """The last 14 days, or as many more as hold enough users; never over a fifth of the ratings."""
-    last_times = np.sort(sample.times[sample.starts[1:] - 1])
-    end = int(last_times[-1]) + 1
-    date = min(end - holdout.CALENDAR_WINDOW, int(last_times[-_CALENDAR_USERS:][0]))
-    date = max(date, int(np.quantile(sample.times, 0.8)))
-    return holdout.calendar(sample, date, end - date)
-
-
-def _sample(data: TrainingSet) -> Histories:
-    share = _SAMPLE_RATINGS / data.counts.sum()
-    return Histories.stacked(data.blocks.map(partial(_sampled, share=share)).collect())
-
-
-def _sampled(block: Histories, share: float) -> Histories:
-    """About that share of the users, drawn by a hash of their ratings: the same in any blocks."""
-    marks = np.bincount(block.users, block.items + block.times % 1009, block.user_count)
-    drawn = (marks * (np.sqrt(5) - 1) / 2 % 1 < share) & (block.lengths > 0)
-    return block.take(np.flatnonzero(drawn))
+def _sure_gain(gains: Doubles) -> float:
+    """The mean of users' gains, less its standard errors."""
+    return float(gains.mean() - _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))
