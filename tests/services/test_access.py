@@ -21,8 +21,8 @@ from tests.servers import nearkin, serve
 
 TOKENS = {"NEARKIN_TOKEN": "full-secret", "NEARKIN_READ_TOKEN": "read-secret"}
 TOKENS["NEARKIN_PUBLIC_TOKEN"] = "public-secret"
-WRITES = {"rate", "unrate", "forget", "set_hidden"}
-NOT_PUBLIC = WRITES | {"list_users", "list_ratings", "recommend_batch"}
+WRITES = {"record", "rate", "unrate", "forget", "set_hidden", "put_items", "delete_items"}
+NOT_PUBLIC = WRITES | {"list_users", "list_ratings", "recommend_batch", "get_items"}
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 
 

@@ -11,6 +11,7 @@ from nearkin.progress import note
 from nearkin.recommender.options import ColumnOptions
 from nearkin_common.arrays import Longs
 from nearkin_common.tables import Table
+from nearkin_recommender.data.events import PURCHASE, RATING
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers import names
@@ -77,7 +78,7 @@ def _read(table: Table, part: Part, feedback: str, options: ColumnOptions) -> _R
     if not roles.is_typed:
         roles = replace(roles, named_type=_plain_type(roles, feedback))
     rows, gaps, *_, kept = apply_roles(table, roles, undated="now")
-    is_rating = rows.kinds == rows.types.index("rating")
+    is_rating = rows.kinds == RATING
     counting = is_rating | (rows.values > 0 if feedback == "clicks" else rows.values != 0)
     for text in [*table.notes, f"{table.source}: {roles.describe('events')}"]:
         note(text)
@@ -86,8 +87,11 @@ def _read(table: Table, part: Part, feedback: str, options: ColumnOptions) -> _R
     if skipped := int((~counting).sum()):
         least = "0 or less" if feedback == "clicks" else "0"
         note(f"{table.source}: rows skipped for a value of {least}: {skipped:,}")
-    if roles.time is None and not is_rating.all():
-        note(f"{table.source} has no times, so recording it again would count its events again")
+    is_known = is_rating | (rows.times != NO_TIME) | ((rows.kinds == PURCHASE) & (rows.orders != 0))
+    if untimed := int((counting & ~is_known).sum()):
+        note(
+            f"{table.source}: events with no time, which count again if recorded again: {untimed:,}"
+        )
     return _Read(table, roles, rows.take(counting), np.flatnonzero(kept)[counting])
 
 
