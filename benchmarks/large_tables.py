@@ -1,7 +1,7 @@
 """The time and memory of `nearkin train classifier` on seeded CSV files, at two sizes each.
 
 Each run is a whole process, with default options. `python -m benchmarks.large_tables wide` runs
-tables of awkward shapes instead.
+tables of awkward shapes instead, and any other argument the tables whose names contain it.
 """
 
 import json
@@ -41,10 +41,18 @@ def with_texts(count):
     return table.assign(x0=table.x0.mask(random.random(count) < 0.05))
 
 
+def with_rules(count):
+    """Labels that follow sharp rules, for which `auto` takes the guided space."""
+    table = clusters(count, 20)
+    is_flipped = np.random.default_rng(1).random(count) < 0.05
+    return table.assign(label=((table.x0 > 1) ^ (table.x1.abs() < 0.5) ^ is_flipped).astype(int))
+
+
 TABLES = {
     "8 numbers": (1_000_000, lambda count: clusters(count, 8)),
     "20 numbers": (1_000_000, lambda count: clusters(count, 20)),
     "6 numbers, 2 texts (one of 5,000 values)": (1_000_000, with_texts),
+    "20 numbers, guided": (1_000_000, with_rules),
 }
 WIDE_TABLES = {
     "3 small integers: nearly all repeats": (1_000_000, lambda count: clusters(count, 3).round()),
@@ -78,7 +86,8 @@ def measure(name, count, make):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         train(clusters(50_000, 20), folder)  # compiles the kernels
-    tables = WIDE_TABLES if "wide" in sys.argv else TABLES
+    named = {name: each for name, each in TABLES.items() if all(w in name for w in sys.argv[1:])}
+    tables = WIDE_TABLES if "wide" in sys.argv else named
     print_table(
         ["table", "rows", "time", "peak memory", "accuracy", "a tenth of the rows", "growth"],
         (measure(name, *table) for name, table in tables.items()),

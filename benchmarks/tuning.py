@@ -1,8 +1,9 @@
 """Default training against grid-searched k-NN and gradient boosting: mistakes, and time to fit.
 
 All meet the same five stratified folds, with repeated rows dropped first, and choose their
-settings inside each fold. `python -m benchmarks.tuning more` runs a second set of tables. The
-tuner's constants were fitted on other tables, of which one was pendigits' training file.
+settings inside each fold. `python -m benchmarks.tuning more` runs a second set of tables, and
+`alone` leaves the peers out. The tuner's constants were fitted on other tables, of which one was
+pendigits' training file.
 """
 
 import sys
@@ -95,7 +96,8 @@ def main():
             categorical = [not feature.is_numeric for feature in examples.features]
             table = {"rows": examples.rows, "categorical": categorical, "labels": examples.labels}
             np.savez(paths[-1], **table, folds=folds)
-        results = {"Nearkin": ours} | run_peer("classifiers", "classifiers", *paths)
+        peers = {} if "alone" in sys.argv else run_peer("classifiers", "classifiers", *paths)
+    results = {"Nearkin": ours} | peers
 
     errors = {who: 1 - np.mean(figures, axis=0)[0] for who, figures in results.items()}
     seconds = {who: np.mean(figures, axis=0)[1] for who, figures in results.items()}
@@ -106,6 +108,9 @@ def main():
             for who, figures in results.items()
         ],
     )
+
+    if not peers:
+        return
 
     def ratio(work, figures, show, peer, target):
         mine, theirs = figures["Nearkin"], figures[peer]
@@ -122,7 +127,8 @@ def main():
         [
             ratio("mean error", errors, "{:.1%}".format, "grid search", 1.11),
             ratio("mean error", errors, "{:.1%}".format, "CatBoost", 1),
-            ratio("choosing settings", seconds, duration, "grid search", 5),
+            ratio("fitting", seconds, duration, "grid search", 5),
+            ratio("fitting", seconds, duration, "CatBoost", 1),
         ]
     )
 

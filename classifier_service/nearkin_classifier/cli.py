@@ -114,7 +114,7 @@ def _print_evaluation(result: "Evaluation") -> None:
     if two := forecasts.two_classes:
         say(
             f"AUC       {two.auc:.3f}; average precision {two.average_precision:.3f} for "
-            f"{two.positive}, which is {two.share:.1%} of the rows"
+            f"{two.positive}, which is {two.share:.1%} of the tested rows"
         )
     say(f"Brier     {forecasts.brier:.3f}; calibration error {forecasts.calibration_error:.1%}")
     say(

@@ -10,7 +10,7 @@ from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.splits import folds_of, sample
 from nearkin_classifier.index.base import Neighbors
 from nearkin_classifier.model import Model, Settings, check_k
-from nearkin_classifier.spaces.guided import training_points, without_guide
+from nearkin_classifier.spaces.guided import without_guide
 from nearkin_classifier.trust.calibration import Calibration
 from nearkin_classifier.trust.outliers import NEAREST, Outliers, gaps, limits_of, threshold_of
 from nearkin_classifier.tuning import FEWEST_ROWS, choose_settings
@@ -65,9 +65,7 @@ def _place(
 ) -> tuple[Voters, _Probes | None]:
     """The examples as voters in a space, and probes of them unless they are all one group."""
     space, metric = candidate.space, settings.metric
-    voters = Voters.at(
-        training_points(space, examples.rows, folds), examples.labels, len(examples.classes), metric
-    )
+    voters = Voters.place(examples, folds, space, metric)
     if groups.min() == groups.max():
         return voters, None
 

@@ -10,7 +10,7 @@ from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.splits import distinct, split
 from nearkin_classifier.index import build_index
 from nearkin_classifier.index.base import Index, Neighbors, Result
-from nearkin_classifier.spaces.guided import AnySpace, training_points
+from nearkin_classifier.spaces.guided import AnySpace, GuidedSpace, training_points
 from nearkin_classifier.spaces.space import Space
 from nearkin_classifier.vote import Vote
 from nearkin_common.arrays import Doubles, Ints, Longs
@@ -30,15 +30,19 @@ class Voters:
     point_of_row: Longs
 
     @classmethod
-    def at(cls, points: Doubles, labels: Ints, class_count: int, metric: str) -> Self:
+    def place(cls, examples: Examples, folds: Longs, space: AnySpace, metric: str) -> Self:
+        points = training_points(space, examples.rows, folds)
         firsts, point_of_row = distinct(points)
         if len(firsts) < len(points):
             points = points[firsts]
-        index, order = build_index(points, metric == "manhattan")
+        is_guided = isinstance(space, GuidedSpace)
+        index, order = build_index(points, metric == "manhattan", is_guided=is_guided)
         renumbered = np.empty_like(order)
         renumbered[order] = np.arange(len(order))
         point_of_row = renumbered[point_of_row]
-        return cls(index, Vote.build(point_of_row, labels, class_count), point_of_row)
+        return cls(
+            index, Vote.build(point_of_row, examples.labels, len(examples.classes)), point_of_row
+        )
 
 
 class Candidate(NamedTuple):
@@ -99,8 +103,8 @@ class Validation:
         return training_points(space, self._examples.rows[chosen], self._folds[chosen])
 
     def _voters(self, space: AnySpace, metric: str) -> Voters:
-        labels, classes = self._examples.labels[self.references], self._examples.classes
-        return Voters.at(self.points(space, self.references), labels, len(classes), metric)
+        examples, folds = self._examples.take(self.references), self._folds[self.references]
+        return Voters.place(examples, folds, space, metric)
 
     def _search(
         self, space: AnySpace, voters: Voters, queries: Longs, k: int, use: Use[Result]

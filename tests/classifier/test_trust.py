@@ -185,6 +185,16 @@ def test_an_impossible_age_is_named_unless_rows_are_hidden(tmp_path, youngest):
         assert model.classify([-5, 30_000]).warnings == ["'age' is far outside its range"]
 
 
+def test_the_next_year_is_no_outlier_and_few_rows_give_no_certainty(tmp_path):
+    rows, labels = blobs(300, [0.5, 0.5], 0)
+    rows = rows.assign(x0=rows.x0 + 20 * (labels == "a"), year=2007 + np.arange(300) % 3)
+    with trained(rows, labels, tmp_path, scale="none") as model:
+        answer = model.classify([21, 0, 0, 2010])
+        assert model.classify([21, 0, 0, 2012]).outlier
+    assert not answer.outlier
+    assert 0.99 < answer.probabilities["a"] < 0.999
+
+
 def test_an_unheard_of_mix_of_usual_values_names_the_oddest(flowers):
     answer = flowers.classify([5.0, 3.5, 1.3, 2.4])
     assert answer.warnings == [

@@ -14,14 +14,20 @@ from nearkin_classifier.index.kd_tree import FANOUT, KdTree
 from nearkin_common.arrays import Doubles, Longs
 
 TREE_DIMENSIONS = 12  # beyond this, a tree may have to read most of its leaves
+_GUIDED_DIMENSIONS = 256
 _TREE_SIZE = 20_000  # coordinates so few that visiting them all costs less than a product
 _TRIAL_POINTS, _TRIAL_DIMENSIONS = (4_096, 16_384), 128
 _SCAN_ADVANTAGE = 6  # how many points a scan reads in the time that a tree reads one
 
 
-def build_index(points: Doubles, manhattan: bool) -> tuple[Index, Longs]:
-    """An index of `points`, and the order in which it numbers them."""
-    if manhattan or _suits_a_tree(points):
+def build_index(
+    points: Doubles, manhattan: bool, *, is_guided: bool = False
+) -> tuple[Index, Longs]:
+    """An index of `points`, and the order in which it numbers them.
+
+    A guide spreads points along its own few axes, so a tree reads few of them.
+    """
+    if manhattan or (is_guided and points.shape[1] <= _GUIDED_DIMENSIONS) or _suits_a_tree(points):
         return KdTree.build(points, manhattan)
     return BruteForce.build(points)
 

@@ -28,11 +28,16 @@ class Calibration:
 
     @classmethod
     def fit(cls, shares: Doubles, answers: Longs, truths: Ints, sizes: Longs) -> "Calibration":
-        """The map with the least log loss. A class's weight is a power of its size."""
+        """The map with the least log loss. A class's weight is a power of its size.
+
+        As in Laplace's rule, one imagined row goes against a unanimous vote, so that a few hundred
+        right answers do not promise that a million will be.
+        """
         from scipy.optimize import minimize
 
         rows, none = np.arange(len(truths)), frozen([], np.float64)
         frequencies = (sizes + 1) / (sizes.max() + 1)
+        largest, unanimous = sizes.argmax(keepdims=True), np.eye(1, len(sizes), sizes.argmax())
         start = np.array([np.log(0.03 / len(sizes)), 0, 0])
 
         def of(logs: Doubles) -> Calibration:
@@ -40,8 +45,11 @@ class Calibration:
             return cls(math.exp(logs[0]), math.exp(logs[1]), weights, none)
 
         def loss(logs: Doubles) -> float:
-            own = of(logs).probabilities(shares, answers)[rows, truths]
-            return float(_CAUTION * ((logs - start) ** 2 @ [0.1, 1, 1]) - np.log(own).sum())
+            calibration = of(logs)
+            own = calibration.probabilities(shares, answers)[rows, truths]
+            upset = np.delete(calibration.probabilities(unanimous, largest), largest).sum()
+            caution = _CAUTION * ((logs - start) ** 2 @ [0.1, 1, 1])
+            return float(caution - np.log(own).sum() - np.log(upset))
 
         bounds = [(-14, 1), (-2, 2), (-1, 2)]
         best = minimize(loss, start, method="L-BFGS-B", bounds=bounds, tol=1e-6)

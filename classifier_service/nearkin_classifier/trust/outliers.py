@@ -85,7 +85,8 @@ def limits_of(examples: Examples, base: Space) -> Doubles:
     """A number may pass its training range by twice the spread of its ten most extreme values.
 
     With an exponential tail, one new value in 100 n goes further. Where those ten are alike, a
-    tenth of the range is allowed, but not more than half the way to zero.
+    tenth of the range or one step, such as the next year, is allowed; but only half the way down
+    to zero.
     """
     limits = _widest_limits(base)
     for index, feature in enumerate(examples.features):
@@ -94,7 +95,8 @@ def limits_of(examples: Examples, base: Space) -> Doubles:
             values = np.sort(values[~np.isnan(values)])
             tail = min(_TAIL, len(values) - 1)
             ends, inner = values[[0, -1]], values[[tail, -1 - tail]]
-            least = np.full(2, (ends[1] - ends[0]) / 10)
+            steps = np.diff(values)
+            least = np.full(2, max((ends[1] - ends[0]) / 10, steps[steps > 0].min()))
             least[0] = min(least[0], ends[0] / 2) if ends[0] >= 0 else least[0]
             limits[:, index] = ends + np.maximum(2 * np.abs(inner - ends), least) * [-1, 1]
     return frozen(limits, np.float64)

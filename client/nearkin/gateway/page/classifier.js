@@ -93,8 +93,8 @@ function asRow(neighbor) {
   return { ...neighbor, values: [...neighbor.features.map((each) => each.number ?? each.text ?? null), neighbor.label] };
 }
 
-function voteParts({ label, probabilities, outlier }, labelName, marks) {
-  let shares = Object.entries(probabilities);
+function voteParts({ label, probabilities, votes, outlier, warnings }, labelName, marks) {
+  let shares = Object.entries(Object.keys(votes).length ? votes : probabilities);
   if (shares.length > MOST_CLASSES) {
     shares = shares.filter(([, share]) => share > 0).sort((a, b) => b[1] - a[1]).slice(0, MOST_CLASSES);
   }
@@ -102,7 +102,7 @@ function voteParts({ label, probabilities, outlier }, labelName, marks) {
     h("div", { class: "winner" }, h("span", { class: "soft" }, labelName), h("strong", { style: marks.tint(label) }, label)),
     h("ul", { class: "shares" }, shares.map(([name, share]) =>
       h("li", { style: marks.tint(name) }, h("span", {}, marks.swatch(name), name), bar(share), h("b", {}, percent(share))))),
-    outlier && h("p", { class: "warning" }, "This row lies far outside the training data, so do not trust its label."),
+    outlier && h("p", { class: "warning" }, `This row lies far outside the training data, so do not trust its label: ${warnings[0].text}.`),
   ];
 }
 
