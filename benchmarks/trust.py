@@ -38,11 +38,12 @@ def one_row():
         Classifier.train(table.drop(tested.index), folder) as model,
     ):
         for row in rows:
-            start = time.perf_counter()
+            start = time.perf_counter(), time.process_time()
             model.classify(row)
-            times.append(time.perf_counter() - start)
+            times.append([time.perf_counter() - start[0], time.process_time() - start[1]])
         settings = model.info().model.parameters
-    figures = np.mean(times), *np.quantile(times, [0.5, 0.99])
+    wall, cpu = np.transpose(times)
+    figures = wall.mean(), *np.quantile(wall, [0.5, 0.99]), cpu.mean()
     return [f"{settings['scale']}, k={settings['k']}", *map(duration, figures)]
 
 
@@ -50,7 +51,7 @@ def main():
     scales, flagged, false_alarms = zip(*unseen_digits(), strict=True)
     figures = [", ".join(scales), f"{np.mean(flagged):.1%}", f"{np.mean(false_alarms):.1%}"]
     print_table(["spaces", "unseen digits flagged", "false alarms"], [figures])
-    print_table(["one row of adult", "mean", "median", "99th percentile"], [one_row()])
+    print_table(["one row of adult", "mean", "median", "99th percentile", "CPU time"], [one_row()])
 
 
 if __name__ == "__main__":

@@ -148,7 +148,8 @@ class Model:
         return self.calibration.least_plausible(coverage)
 
     def _count_in_parts(self, rows: Doubles, queries: Doubles, k: int, explain: bool) -> _Counted:
-        labels, findings, nearest = np.empty((3, len(rows)), np.int64)
+        labels, nearest = np.empty((2, len(rows)), np.int64)
+        findings = np.full(len(rows), NOTHING)
         shares = np.empty((len(rows), len(self.examples.classes)))
         shape = (len(rows), k * explain)
         neighbors = NeighborRows(np.empty(shape, np.int64), np.empty(shape), np.empty(shape))
@@ -160,7 +161,8 @@ class Model:
             labels[part], shares[part], some, notable = self._count(own_rows, found, k, explain)
             if some:
                 neighbors.rows[part], neighbors.distances[part], neighbors.weights[part] = some
-            findings[part], nearest[part] = notable or (NOTHING, 0)
+            if notable:
+                findings[part], nearest[part] = notable
             return notable is not None
 
         is_notable = any(self.index.search_in_parts(queries, max(k, NEAREST), count))

@@ -21,6 +21,16 @@ def refusal(response):
     return response.status_code, response.json()["error"]["reason"]
 
 
+def test_an_answer_says_how_far_to_trust_it(http):
+    reply = http.post(CLASSIFY, json={"values": [6.5, 2.9, 52, 1.8], "coverage": 0.9}).json()
+    assert (reply["outlier"], reply["plausible"]) == (True, ["virginica"])
+    (warning,) = reply["warnings"]
+    assert (warning["feature"], warning["minimum"], warning["maximum"]) == ("petal_length", 1, 6.9)
+    batch = {"row_count": 2, "numbers": [*FLOWER["values"], 5.1, None, 1.4, 0.2], "coverage": 0.9}
+    reply = http.post("/v1/classifier/classify-batch", json=batch).json()
+    assert (reply["plausible"], reply["warnings"][0]["rows"]) == ([0, 3], [1])
+
+
 def test_answers_are_those_of_grpc(http, iris_server, films_server):
     rows = np.random.default_rng(0).uniform(0, 8, (500, 4))
     batch = {"row_count": len(rows), "numbers": rows.ravel().tolist()}

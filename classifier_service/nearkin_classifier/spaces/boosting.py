@@ -26,7 +26,7 @@ _KINDS: tuple[dict[str, Any], ...] = (
 _RATE, _PATIENCE, _MOST_ROUNDS = 0.08, 20, 600
 _MOST_AXES = 128  # the widest of the base space, which the trees may cut
 _MOST_ROWS, _CELLS = 50_000, 8_000_000  # to learn from; cells are rows x axes x trees in a round
-_MOST_TREES, _TREE_WALKS = 3_000, 400_000_000  # in one model, and times the rows to place
+_MOST_TREES, _TREE_WALKS = 3_000, 150_000_000  # in one model, and times the rows to place
 
 
 class Boosting:

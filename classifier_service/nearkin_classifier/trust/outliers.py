@@ -140,8 +140,11 @@ def gaps(nearest: int, starts: Longs, distances: Doubles) -> Doubles:
     means = np.zeros(len(starts) - 1)
     for query in range(len(means)):
         first, end = starts[query], min(starts[query] + nearest, starts[query + 1])
+        total = 0.0
         for at in range(first, end):
-            means[query] += distances[at] / (end - first) if distances[first] else 0
+            total += distances[at]
+        if total and distances[first]:
+            means[query] = total / (end - first)
     return means
 
 
