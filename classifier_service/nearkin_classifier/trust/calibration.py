@@ -37,7 +37,8 @@ class Calibration:
 
         rows, none = np.arange(len(truths)), frozen([], np.float64)
         frequencies = (sizes + 1) / (sizes.max() + 1)
-        largest, unanimous = sizes.argmax(keepdims=True), np.eye(1, len(sizes), sizes.argmax())
+        largest = np.array([sizes.argmax()])
+        unanimous = np.eye(1, len(sizes), largest.item())
         start = np.array([np.log(0.03 / len(sizes)), 0, 0])
 
         def of(logs: Doubles) -> Calibration:

@@ -42,18 +42,23 @@ FIELDS = {
         closed="neighbors unlisted_votes",
     ),
     "FeatureWarning": Fields("text feature rows", closed="minimum maximum"),
-    "FeatureValue": Fields("name number text"),
+    "FeatureValue": Fields("name number text vector"),
+    "Vector": Fields("values"),
     "ClassifyBatchRequest": Fields(
-        "row_count feature_names numbers text_columns k coverage row_offset", closed="explain"
+        "row_count feature_names numbers text_columns vector_columns k coverage row_offset",
+        closed="explain",
     ),
     "TextColumn": Fields("position values"),
+    "VectorColumn": Fields("position values"),
     "ClassifyBatchResponse": Fields(
         "classes labels probabilities plausible outliers warnings model_version", closed="neighbors"
     ),
     "DescribeClassifierResponse": Fields(
         "model features classes label_name row_count k rows_hidden"
     ),
-    "Feature": Fields("name kind may_be_missing", closed="minimum median maximum categories"),
+    "Feature": Fields(
+        "name kind may_be_missing dimensions", closed="minimum median maximum categories"
+    ),
     # The Open Inference Protocol
     "ServerLiveResponse": Fields("live"),
     "ServerReadyResponse": Fields("ready"),
