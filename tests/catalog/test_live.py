@@ -1,5 +1,7 @@
 import csv
 import json
+import operator
+import random
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -10,6 +12,7 @@ from nearkin_common.registry import ModelFolder
 from nearkin_recommender.cli import store
 from nearkin_recommender.training.purge import purge
 from tests.catalog.conftest import products
+from tests.distributed.cluster import DaskCluster
 
 POT = {"id": "POT", "title": "Tea pot", "price": 19.0, "categories": ["Home > Kitchen"]}
 
@@ -109,3 +112,80 @@ def test_a_newer_items_file_wins_in_its_own_columns(train, shop):
     now = stored(train, ["POT", "P1", "P2", "OLD"])
     assert list(now) == ["POT", "P1", "P2"]
     assert (now["P1"]["stock"], now["P1"]["badge"]) == (1, "new")
+
+
+TESTS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
+CHOICES = {
+    "price": [1.0, 7.5, 20.0, 39.0],
+    "brand": ["Acme", "BEST", "Other"],
+    "categories": [("Home > Mugs",), ("Garden", "Home > Lamps > Desk"), ("Mugs",)],
+    "fresh": [True, False],
+    "added": [datetime(year, 1, 1, tzinfo=UTC) for year in (1960, 2026, 2027)],
+}
+
+
+def passes(value, test, operand):
+    if test in TESTS:
+        return value is not None and TESTS[test](value, operand)
+    has = [value]
+    if isinstance(value, str | tuple):
+        paths = [value] if isinstance(value, str) else value
+        has = [step.lower() for path in paths for step in path.split(" > ")]
+    wanted = operand if isinstance(operand, list) else [operand]
+    found = any((each.lower() if isinstance(each, str) else each) in has for each in wanted)
+    return found == (test in ("eq", "any_of"))
+
+
+def random_condition(dice):
+    name = dice.choice([*CHOICES])
+    values = ["home", "Mugs", "Desk", "Shed"] if name == "categories" else CHOICES[name]
+    test = dice.choice(
+        ["eq", "ne", "any_of", "not_in", *TESTS.keys()][: 8 if name in ("price", "added") else 4]
+    )
+    is_list = test in ("any_of", "not_in")
+    return name, test, dice.sample(values, dice.randrange(3)) if is_list else dice.choice(values)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_changes_and_conditions_agree_with_plain_dicts(train, shop, seed):
+    dice, ids = random.Random(seed), [f"P{i}" for i in range(170)]
+    shop.put_items({"id": "P0", **{name: values[0] for name, values in CHOICES.items()}})
+    model = fields(shop, ids)
+    for _ in range(60):
+        item = dice.choice(ids[1:20] + ids[150:])
+        if dice.random() < 0.2:
+            shop.delete_items(item)
+            model.pop(item, None)
+        else:
+            names = dice.sample([*CHOICES], 2)
+            given = {name: dice.choice([*CHOICES[name], None]) for name in names}
+            shop.put_items({"id": item, **given})
+            changed = model.get(item, {"title": ""}) | given
+            model[item] = {name: value for name, value in changed.items() if value is not None}
+        conditions = [random_condition(dice) for _ in range(dice.randint(1, 2))]
+        where = [(name, {test: operand}) for name, test, operand in conditions]
+        passing = {
+            item
+            for item, has in model.items()
+            if all(passes(has.get(name), test, operand) for name, test, operand in conditions)
+        }
+        n, source = dice.choice([5, 200]), dice.choice([*model])
+        for listed, expected in [
+            (shop.recommend(None, n, where=where), passing),
+            (shop.recommend_batch(["u1"], n, where=where, allow_seen=True)[0], passing),
+            (shop.similar(source, n, where=where), passing - {source}),
+        ]:
+            found = {item.id for item in listed}
+            assert found <= expected
+            assert len(found) == len(listed) == min(n, len(expected))
+            assert (scores := [item.score for item in listed]) == sorted(scores, reverse=True)
+    assert fields(shop, ids) == model == stored(train, ids)
+    train()
+    assert stored(train, ids) == model
+
+
+def test_changes_outlast_training_on_a_cluster(train, shop):
+    shop.put_items([POT, {"id": "P1", "stock": 9}])
+    with DaskCluster(workers=1) as cluster:
+        train(scheduler=cluster.address)
+    assert stored(train, ["POT", "P1", "P2"]) == fields(shop, ["POT", "P1", "P2"])

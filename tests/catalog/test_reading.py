@@ -4,8 +4,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from nearkin import HeldBack, Recommender
+from nearkin import HeldBack, InvalidInput, Recommender
+from nearkin.options import ReadOptions
 from nearkin.recommender.options import FitOptions
+from nearkin_recommender.data.readers.items import items_to_put
 from nearkin_recommender.data.readers.survey import read_dataset
 from tests.catalog.conftest import products
 from tests.recommender.helpers import frame, noted
@@ -56,6 +58,16 @@ def test_each_column_gets_its_type_or_a_note(tmp_path):
     assert "'ask' is not a number; so the column is read as text" in "\n".join(notes)
 
 
+def test_a_file_to_put_takes_day_numbers_for_dates_and_refuses_a_bad_price(tmp_path):
+    (file := tmp_path / "items.csv").write_text("sku,added,price\nX,46047,2\n")
+    assert items_to_put(file, {}, ReadOptions(), None) == [
+        {"id": "X", "added": datetime(2026, 1, 25, tzinfo=UTC), "price": 2}
+    ]
+    file.write_text("sku,price\nX,2\nY,#DIV/0!\n")
+    with pytest.raises(InvalidInput, match="line 3, column 'price': '#DIV/0!' is not a number"):
+        items_to_put(file, {}, ReadOptions(), None)
+
+
 def test_lists_in_parquet(tmp_path):
     table = pd.DataFrame({"id": ["X", "Y"], "title": ["x", "y"], "genres": [["A", "B"], []]})
     table.to_parquet(tmp_path / "items.parquet")
@@ -75,6 +87,7 @@ def test_order_lines_give_the_latest_price_and_nothing_of_the_customer(tmp_path)
     items, notes = read(tmp_path)
     assert items == {"X": {"title": "MUG", "price": 3.5}, "Y": {"title": "TEA", "price": 1}}
     assert "the items' attributes: price (number)" in notes
+    assert "part-1.csv: not taken for attributes of the items: 'Country'" in notes
 
 
 @pytest.mark.parametrize(

@@ -168,9 +168,9 @@ def test_the_users_of_a_new_item_are_counted(shop):
     state, new = LiveState(model), len(model.catalog)
     events = [("u", "view"), ("u", "cart"), ("v", "purchase"), ("w", "cart"), ("w", "removal")]
     state.apply([Change(EVENT + name, user, "NEW", 1) for user, name in events])
-    assert (state.catalog.ids[new], state.event_count(new)) == ("NEW", 2)
+    assert (state.catalog.ids[new], state.event_counts()[new]) == ("NEW", 2)
     state.apply([Change(ERASE, keyed_hash(b"", "u"))])
-    assert state.event_count(new) == 1
+    assert state.event_counts()[new] == 1
 
 
 def test_a_file_through_a_server(shop, tmp_path):

@@ -1,8 +1,7 @@
-"""The RPCs on the catalog's items, and the conditions of `where`."""
+"""The RPCs on the catalog's items."""
 
-import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from nearkin import limits
@@ -13,18 +12,17 @@ from nearkin.recommender.attributes import (
     attribute_key,
     kind_of,
     value_fields,
-    value_of,
 )
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_common.changelog.change import Change
+from nearkin_recommender.api.events import checked_id
 from nearkin_recommender.api.replies import ROOM
+from nearkin_recommender.api.requests import read_value
 from nearkin_recommender.data.attributes import MAX_ATTRIBUTES, Attributes, Column, as_texts
 from nearkin_recommender.data.catalog import TITLE
 from nearkin_recommender.live.catalog import LiveCatalog
 from nearkin_recommender.live.items import ADD_ITEM, CHANGE_ITEM, DELETE_ITEM, Fields, item_change
-from nearkin_recommender.pipeline.query import Condition
 
-_MAX_CONDITIONS = 100
 _MAX_TITLE_LENGTH = 1_000
 _MAX_NAME_LENGTH = 100
 _MAX_ITEM_BYTES = 2**16
@@ -43,7 +41,11 @@ class ItemServicer:
         changes = []
         for place, item in enumerate(request.items, 1):
             try:
-                kind = CHANGE_ITEM if self._catalog.find(_id(item.id)) is not None else ADD_ITEM
+                kind = (
+                    CHANGE_ITEM
+                    if self._catalog.find(checked_id("item", item.id)) is not None
+                    else ADD_ITEM
+                )
                 changes.append(item_change(kind, item.id, now, _fields(item, columns)))
             except InvalidInput as error:
                 message = f"item {place:,}, {quoted(item.id)}: {error}"
@@ -59,7 +61,7 @@ class ItemServicer:
         reply, catalog, room = pb.GetItemsResponse(model_version=self._version), self._catalog, ROOM
         with catalog.lock:
             for place, item_id in enumerate(request.item_ids):
-                if (item := catalog.find(_id(item_id))) is None:
+                if (item := catalog.find(checked_id("item", item_id))) is None:
                     reply.unknown_item_ids.append(item_id)
                     room -= len(item_id.encode()) + 4
                 else:
@@ -73,29 +75,12 @@ class ItemServicer:
 
     def delete_items(self, request: pb.DeleteItemsRequest) -> pb.DeleteItemsResponse:
         limits.check_batch(len(request.item_ids), limits.MAX_BATCH_ITEMS)
-        ids, now = dict.fromkeys(map(_id, request.item_ids)), time.time()
+        ids, now = dict.fromkeys(checked_id("item", each) for each in request.item_ids), time.time()
         found = sum(self._catalog.find(item_id) is not None for item_id in ids)
         revision, _ = self._write(request, [item_change(DELETE_ITEM, each, now) for each in ids])
         return pb.DeleteItemsResponse(
             revision=revision, model_version=self._version, deleted_count=found
         )
-
-
-def read_where(where: Sequence[pb.Condition]) -> list[Condition]:
-    limits.check_range("the number of conditions", len(where), 0, _MAX_CONDITIONS)
-    conditions = []
-    for condition in where:
-        name, operator = condition.attribute, condition.WhichOneof("test")
-        operand: Any = getattr(condition, operator) if operator else pb.AttributeValue()
-        given = operand.values if isinstance(operand, pb.AttributeValues) else [operand]
-        limits.check_range("the number of values", len(given), 0, limits.MAX_RULE_ITEMS)
-        values = [value for each in given if (value := _value(name, each)) is not None]
-        if not operator or len(values) < len(given):
-            raise InvalidInput(
-                f"the condition on {quoted(name)} lacks a value", reason="MISSING_VALUE"
-            )
-        conditions.append(Condition(name, operator, values))
-    return conditions
 
 
 def _fields(item: pb.CatalogItem, columns: Attributes) -> Fields:
@@ -104,7 +89,7 @@ def _fields(item: pb.CatalogItem, columns: Attributes) -> Fields:
     limits.check_range("the title's length", len(item.title), 0, _MAX_TITLE_LENGTH)
     fields: dict[str, Value | None] = {TITLE: item.title} if item.HasField("title") else {}
     for attribute in item.attributes:
-        name, value = attribute.name, _value(attribute.name, attribute)
+        name, value = attribute.name, read_value(attribute.name, attribute)
         limits.check_range("the length of an attribute's name", len(name), 1, _MAX_NAME_LENGTH)
         if (key := attribute_key(name)) in ("id", TITLE):
             raise InvalidInput(f"{quoted(name)} cannot be the name of an attribute")
@@ -120,19 +105,3 @@ def _fields(item: pb.CatalogItem, columns: Attributes) -> Fields:
             value = column.checked(value)
         fields[column.name] = as_texts(value) if value and column is columns.genres else value
     return fields
-
-
-def _value(name: str, message: pb.Attribute | pb.AttributeValue) -> Value | None:
-    try:
-        if math.isfinite(message.number):
-            return value_of(message)
-    except ValueError:  # a time outside the years 1 to 9999
-        pass
-    raise InvalidInput(f"the value of {quoted(name)} is out of range", reason="OUT_OF_RANGE")
-
-
-def _id(text: str) -> str:
-    limits.check_range("the item id's length", len(text), 1, limits.MAX_ID_LENGTH)
-    if "\0" in text:
-        raise InvalidInput(f"the item id {quoted(text)} has a NUL character")
-    return text

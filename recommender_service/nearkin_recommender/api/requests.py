@@ -1,21 +1,25 @@
 """Checks the parts of requests, and turns them into what the recommender takes."""
 
+import math
 import re
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from google.protobuf.message import Message
 
 from nearkin import limits
 from nearkin.errors import InvalidInput, quoted
+from nearkin.recommender.attributes import Value, value_of
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_recommender.api.items import read_where
+from nearkin_recommender.live.catalog import LiveCatalog
 from nearkin_recommender.model import Model
-from nearkin_recommender.pipeline.query import Query
+from nearkin_recommender.pipeline.query import Condition, Query
 
 DEFAULT_N = 10
 DEFAULT_PAGE_SIZE = 1_000
 
+_MAX_CONDITIONS = 100
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 and 9999
 
 
@@ -62,11 +66,12 @@ def read_query(
 
 
 def read_placement(
-    request: pb.RecommendRequest, model: Model, query: Query
+    request: pb.RecommendRequest, catalog: LiveCatalog, query: Query
 ) -> tuple[Query, list[str]]:
     """`query` with the request's product and cart; and the unknown ids among those."""
     limits.check_range("the cart's size", len(request.cart), 0, limits.MAX_N)
-    numbers, ids = model.catalog.ids.numbers, dict.fromkeys([*request.cart, request.viewing])
+    ids = dict.fromkeys([*request.cart, request.viewing])
+    numbers = {each: item for each in ids if (item := catalog.in_history(each)) is not None}
     cart = [numbers[item_id] for item_id in dict.fromkeys(request.cart) if item_id in numbers]
     unknown = [
         item_id[: limits.MAX_ID_LENGTH] for item_id in ids if item_id and item_id not in numbers
@@ -75,7 +80,7 @@ def read_placement(
 
 
 def read_history(
-    entries: Sequence[pb.HistoryEntry], model: Model
+    entries: Sequence[pb.HistoryEntry], model: Model, catalog: LiveCatalog
 ) -> tuple[dict[int, float], list[str]]:
     """The value of each known item, in the order of its last mention; and the unknown ids."""
     if not entries:
@@ -89,13 +94,39 @@ def read_history(
         except InvalidInput as error:
             message = f"history item {quoted(entry.item_id)}: {error}"
             raise InvalidInput(message, reason=error.reason) from None
-        item = model.catalog.ids.numbers.get(entry.item_id)
+        item = catalog.in_history(entry.item_id)
         if item is None:
             unknown[entry.item_id[: limits.MAX_ID_LENGTH]] = None
         else:
             known.pop(item, None)
             known[item] = value
     return known, list(unknown)
+
+
+def read_where(where: Sequence[pb.Condition]) -> list[Condition]:
+    limits.check_range("the number of conditions", len(where), 0, _MAX_CONDITIONS)
+    conditions = []
+    for condition in where:
+        name, operator = condition.attribute, condition.WhichOneof("test")
+        operand: Any = getattr(condition, operator) if operator else pb.AttributeValue()
+        given = operand.values if isinstance(operand, pb.AttributeValues) else [operand]
+        limits.check_range("the number of values", len(given), 0, limits.MAX_RULE_ITEMS)
+        values = [value for each in given if (value := read_value(name, each)) is not None]
+        if not operator or len(values) < len(given):
+            raise InvalidInput(
+                f"the condition on {quoted(name)} lacks a value", reason="MISSING_VALUE"
+            )
+        conditions.append(Condition(name, operator, values))
+    return conditions
+
+
+def read_value(name: str, message: pb.Attribute | pb.AttributeValue) -> Value | None:
+    try:
+        if math.isfinite(message.number):
+            return value_of(message)
+    except ValueError:  # a time outside the years 1 to 9999
+        pass
+    raise InvalidInput(f"the value of {quoted(name)} is out of range", reason="OUT_OF_RANGE")
 
 
 def read_page(request: pb.ListRatingsRequest | pb.ListUsersRequest) -> tuple[int, int]:

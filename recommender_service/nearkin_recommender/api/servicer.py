@@ -10,18 +10,20 @@ from nearkin.v1 import recommender_pb2 as pb
 from nearkin_common import caller
 from nearkin_common.registry import Version
 from nearkin_recommender.api import requests
-from nearkin_recommender.api.items import read_where
 from nearkin_recommender.api.replies import ROOM, Replies, check_fits, strategy
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.scale import as_written
 from nearkin_recommender.data.titles import TitleSearch
+from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline.explain import MAX_REASONS, top_reasons
-from nearkin_recommender.pipeline.predict import check_rated, predict
+from nearkin_recommender.pipeline.new_items import predict_any
+from nearkin_recommender.pipeline.predict import check_rated
 from nearkin_recommender.pipeline.query import Query
 from nearkin_recommender.pipeline.recommender import Recommender
 from nearkin_recommender.pipeline.retrieve import LATER
+from nearkin_recommender.scorers.content import nearest
 
 _MAX_GENRES = 1_000
 _MAX_EXPLAINED_USERS = 1_000  # in a batch, so that one call does about a second's work at most
@@ -38,10 +40,12 @@ class RecommenderServicer:
         self._warm_up()
 
     def recommend(self, request: pb.RecommendRequest) -> pb.RecommendResponse:
-        just_rated, unknown = requests.read_history(request.history, self._model)
+        just_rated, unknown = requests.read_history(
+            request.history, self._model, self._state.catalog
+        )
         query = requests.read_query(request.options, self._model, just_rated)
         if request.viewing or request.cart:
-            query, unplaced = requests.read_placement(request, self._model, query)
+            query, unplaced = requests.read_placement(request, self._state.catalog, query)
             unknown = [*dict.fromkeys(unknown + unplaced)]
         (picks,) = self._recommender.recommend((request.user_id,), query)
         known = self._state.has_ratings(request.user_id)
@@ -80,13 +84,15 @@ class RecommenderServicer:
         self, request: pb.ListSimilarItemsRequest
     ) -> pb.ListSimilarItemsResponse:
         query = Query(
-            requests.read_n(request), 0, where=read_where(request.where) if request.where else ()
+            requests.read_n(request),
+            0,
+            where=requests.read_where(request.where) if request.where else (),
         )
-        items, scores = self._recommender.similar(
-            self._state.catalog.number(request.item_id), query
-        )
+        picks = self._recommender.similar(self._state.catalog.number(request.item_id), query)
         reply = pb.ListSimilarItemsResponse(model_version=self._version_name)
-        self._replies.add_items(reply, items.tolist(), scores.tolist())
+        self._replies.add_items(reply, picks.items, picks.scores)
+        for place in range(sum(picks.personal), len(picks.items)):
+            reply.items[place].fallback = True
         check_fits(reply)
         return reply
 
@@ -95,10 +101,11 @@ class RecommenderServicer:
         check_rated(model)
         limits.check_range("the number of items", len(request.item_ids), 1, limits.MAX_N)
         items = [catalog.number(item_id) for item_id in request.item_ids]
-        just_rated, _ = requests.read_history(request.history, model)
+        just_rated, _ = requests.read_history(request.history, model, catalog)
         query = Query(len(items), requests.read_time(request), just_rated)
         context = self._recommender.context(request.user_id, query)
-        ratings, parts = predict(model, context, items, request.explain)
+        new = self._recommender.new_items.current()
+        ratings, parts = predict_any(model, new, context, items, request.explain)
 
         reply = pb.PredictResponse(
             strategy=strategy(len(context.history.items) > 0), model_version=self._version_name
@@ -185,3 +192,4 @@ class RecommenderServicer:
         list(self._recommender.recommend(["", ""], query))
         for each in (query._replace(just_rated={0: scale.high}), query._replace(cart=[0])):
             list(self._recommender.recommend([""], each))
+        nearest(CSR.empty(0), CSR.empty(0), 0, 1)

@@ -43,6 +43,11 @@ class LiveCatalog:
         item = self.ids.numbers.get(item_id)
         return None if item is None or self.statuses.item(item) == DELETED else item
 
+    def in_history(self, item_id: str) -> int | None:
+        """As `find`, but the version's items count even when deleted, as their events do."""
+        item = self.stored.ids.numbers.get(item_id)
+        return self.find(item_id) if item is None else item
+
     def number(self, item_id: str) -> int:
         if (item := self.find(item_id)) is None:
             raise NotFound(f"the model has no item {quoted(item_id)}", reason="UNKNOWN_ITEM")
@@ -59,9 +64,6 @@ class LiveCatalog:
                 ids.append(item_id)
                 numbers[item_id], self.ids = item, ids
         return item
-
-    def is_hidden(self, item: int) -> bool:
-        return item in self._hidden
 
     def apply(self, changes: Sequence[Change]) -> None:
         own = [c for c in changes if c.kind == HIDE or c.kind in ITEM_KINDS]

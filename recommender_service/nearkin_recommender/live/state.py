@@ -73,9 +73,9 @@ class LiveState:
         for user_id, records in added.items():
             self._events[user_id] = b"".join([self._events.get(user_id, b""), *records])
 
-    def event_count(self, item: int) -> int:
-        """For an item that had no users in training, how many have taken to it since."""
-        return len(self._takers.get(item, ()))
+    def event_counts(self) -> dict[int, int]:
+        """For items that had no users in training, how many have taken to each since."""
+        return {item: len(takers) for item, takers in self._takers.copy().items()}
 
     def is_forgotten(self, user_id: str, time: int) -> bool:
         """Whether the user was forgotten at `time` or later."""

@@ -5,7 +5,7 @@ import numpy as np
 from nearkin_common.arrays import Floats
 from nearkin_recommender.data.histories import Histories, seen_items
 from nearkin_recommender.model import Model
-from nearkin_recommender.pipeline.query import Context, Picks, Reason
+from nearkin_recommender.pipeline.query import Context, Picks, Query, Reason
 
 MAX_REASONS = 5
 
@@ -15,6 +15,13 @@ def explain(model: Model, context: Context, picks: Picks) -> Picks:
     if not query.explain:
         return picks
     parts = ranking.contributions(history, query.at, np.array(picks.items, np.int32))
+    return with_reasons(model, query, history, picks, parts)
+
+
+def with_reasons(
+    model: Model, query: Query, history: Histories, picks: Picks, parts: Floats
+) -> Picks:
+    """`parts` is [history, picks]: what each history item adds to each score."""
     parts *= np.array(picks.personal, np.bool_)
     seen = set(seen_items(history, 0).tolist())
 

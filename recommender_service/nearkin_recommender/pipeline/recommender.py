@@ -6,8 +6,9 @@ from itertools import count
 
 import numpy as np
 
-from nearkin_common.arrays import Flags, Floats, Ints
+from nearkin_common.arrays import Flags
 from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.live.proxies import NewItemIndex, NewItems
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline import precomputed
@@ -15,9 +16,11 @@ from nearkin_recommender.pipeline.diversify import candidate_count, diversify
 from nearkin_recommender.pipeline.explain import explain
 from nearkin_recommender.pipeline.fallback import fall_back
 from nearkin_recommender.pipeline.filters import allowed_items
+from nearkin_recommender.pipeline.new_items import add_new_items, known_entries, stood_in, widened
 from nearkin_recommender.pipeline.place import placed
 from nearkin_recommender.pipeline.predict import add_ratings
 from nearkin_recommender.pipeline.query import Context, Picks, Query
+from nearkin_recommender.pipeline.similar import similar
 
 Stage = Callable[[Model, Context, Picks], Picks]
 
@@ -35,6 +38,8 @@ class Recommender:
         events = model.users.events
         self._last_rated = np.maximum(events.times[events.starts[1:] - 1], model.aggregation.oldest)
         self._everything = np.ones(len(model.catalog), np.bool_)
+        listed = model.catalog.scores_unrated and model.parameters["method"] != "cosine"
+        self.new_items = NewItemIndex(self.state.catalog, listed)
 
     def recommend(self, user_ids: Sequence[str], query: Query) -> Iterator[Picks]:
         """A list for each user. They are made a few at a time, as the caller takes them.
@@ -45,8 +50,12 @@ class Recommender:
         allowed = self._everything if passed is None else passed[: len(self._everything)]
         # A filter would give a ranker other candidates than the precomputed lists had.
         plain = precomputed.is_plain(query, self.model.habits.repeats) and (
-            passed is None or "home" not in self.model.networks
+            passed is None or "home" not in self.model.networks or bool(allowed.all())
         )
+        if new := self.new_items.current():
+            allowed = widened(passed, new.size, len(self.state.catalog.ids))
+            yield from (self._with_new_items(new, each, query, allowed, plain) for each in user_ids)
+            return
         waiting: list[Picks | Context] = []
         ratings = 0
         for user_id in user_ids:
@@ -70,11 +79,25 @@ class Recommender:
         trained, home = partial(self.state.trained, user_id), self.model.placements.home
         return Context(query, allowed, history, trained, home)
 
-    def similar(self, item: int, query: Query) -> tuple[Ints, Floats]:
-        neighbors, similarities = self.model.similar.row(item)
+    def similar(self, item: int, query: Query) -> Picks:
         allowed = allowed_items(query, self.state.catalog)
-        kept = slice(None) if allowed is None else allowed[neighbors]
-        return neighbors[kept][: query.n], similarities[kept][: query.n]
+        return similar(self.model, self.new_items.current(), item, query, allowed)
+
+    def _with_new_items(
+        self, new: NewItems, user_id: str, query: Query, allowed: Flags, plain: bool
+    ) -> Picks:
+        history = known_entries(new, self.state.ratings(user_id, query.just_rated, query.at))
+        trained, home = partial(self.state.trained, user_id), self.model.placements.home
+        context = placed(self.model, Context(query, allowed, history, trained, home))
+        stand_in, entries = stood_in(self.model, new, context)
+        picks = None
+        if plain and entries is context.history:
+            picks = self._look_up(user_id, query, stand_in.allowed)
+        if not picks:
+            bare = stand_in.query._replace(explain=False, predict=False)
+            (picks,) = self._score([stand_in._replace(query=bare)])
+        takers = self.state.event_counts()
+        return add_new_items(self.model, new, takers, context, stand_in, entries, picks)
 
     def _look_up(self, user_id: str, query: Query, allowed: Flags) -> Picks | None:
         user, model = self.state.unchanged(user_id), self.model

@@ -101,6 +101,13 @@ class Retriever:
         )
         return lists
 
+    def scores(self, history: Histories, at: int) -> tuple[Floats, float]:
+        """Every item's personal score, and the share of its popularity that a list adds to that."""
+        sums, scratch = np.empty((2, len(self._mix.items)), np.float32)
+        if not _score(self._mix, self._profiles(history), history, 0, at, sums, scratch).any():
+            return sums, 1.0
+        return sums, self.popularity.share * (at >= self.popularity.since)
+
     def contributions(self, history: Histories, at: int, targets: Ints) -> Floats:
         """[history, targets]: what each history item adds to the score of each target."""
         scratch = np.empty((2, len(self._mix.items)), np.float32)

@@ -40,6 +40,9 @@ _NO_GENRES = "(no genres listed)"
 _GENRE_KEYS = (GENRES, "categories")
 _LISTS = (*_GENRE_KEYS, "tags", "labels", "keywords", "collections")  # commas part their entries
 _CODES = ("id", "sku", "code", "barcode", "ean", "upc", "gtin", "isbn", "zip")  # not quantities
+_QUANTITIES = ("price", "cost")
+_TIMES = (*names.TIME, "at", "added", "created", "updated", "published", "released")
+_LEAST_TIME = 25_000  # above any year, and below 1970 as a spreadsheet's day number
 _LEADING_ZERO = re.compile(r"0\d+")
 
 # The only columns of events that describe the item, as in `Vendor` and `Lineitem price`.
@@ -107,6 +110,9 @@ def items_within(table: Table, roles: Roles) -> Items:
                 chosen.setdefault(short, i)
     if all(i is None for i in chosen.values()):
         return {}
+    used = {*taken, roles.rating, *chosen.values()}
+    if table.has_header and (rest := [name for i, name in enumerate(table.names) if i not in used]):
+        table.notes.append(f"{table.source}: not taken for attributes of the items: {listed(rest)}")
     items, ids = ids_of(table, roles.item)
     times = 0.0 if roles.time is None else np.nan_to_num(table.times(roles.time))
     when = np.where(_filled(table, roles.user), times, -np.inf)
@@ -153,8 +159,12 @@ def _table(file: File, item_name: str, options: ReadOptions) -> Table:
 def _described(
     table: Table, item_name: str | None, title_column: str | None, kinds: Mapping[str, str]
 ) -> tuple[list[str], Columns]:
-    """An items file's ids, from the column `item_name`, a usual one or the first; and its rest."""
-    item = table.find([item_name or "id", *names.ITEM_ID, "id"]) or 0
+    """An items file's ids, from the column `item_name`, a usual one or the first; and its rest.
+
+    Without an `item_name` the file is to be put. Then no column is guessed to hold titles, and a
+    bad cell is refused, as it would settle an attribute's type for good.
+    """
+    item = table.find([item_name or "id", *names.ITEM_ID, "variantsku", "id"]) or 0
     usual = [*names.TITLE, "name", *["description"] * ("description" not in kinds)]
     title = table.position(title_column) if title_column else table.find(usual)
     genres, width = table.find(names.GENRES), len(table.names)
@@ -191,12 +201,18 @@ def _described(
         if attribute_key(name) in keys:
             name = f"{name}_{i + 1}"
         keys.add(attribute_key(name))
-        columns[name] = _values(table, i, rows, kinds.get(attribute_key(name)), name)
+        kind = kinds.get(attribute_key(name))
+        columns[name] = _values(table, i, rows, kind, name, strictly=item_name is None)
     return ids, columns
 
 
-def _values(table: Table, i: int, rows: Longs, kind: str | None, name: str) -> list[Value | None]:
-    """The column's value in each of `rows`, or None for the row -1. By default, of any `kind`."""
+def _values(
+    table: Table, i: int, rows: Longs, kind: str | None, name: str, strictly: bool = False
+) -> list[Value | None]:
+    """The column's value in each of `rows`, or None for the row -1. By default, of any `kind`.
+
+    A bad cell makes it a column of texts, unless it is read `strictly`.
+    """
     values: list[Any]
     if (lists := table.lists(i)) is not None:
         values = [tuple(str(x) for x in cell or () if x is not None) or None for cell in lists]
@@ -210,7 +226,7 @@ def _values(table: Table, i: int, rows: Longs, kind: str | None, name: str) -> l
             values = np.append(numbers, np.nan)[rows].tolist()
             return [convert(number) if number == number else None for number in values]
     except InvalidInput as error:
-        if kind:
+        if strictly:
             raise
         found = "text"
         table.notes.append(f"{error}; so the column is read as text")
@@ -230,7 +246,11 @@ def _kind(table: Table, i: int, texts: Sequence[str], name: str) -> str:
         return "text"
     if all(text.lower() in BOOLEANS for text in texts):
         return "boolean"
+    if attribute_key(name) in _QUANTITIES:
+        return "number"
     if table.is_numeric(i):
+        if names.ends_in(name, _TIMES) and np.nanmin(table.numbers(i)) > _LEAST_TIME:
+            return "time"
         return "text" if any(map(_LEADING_ZERO.fullmatch, texts)) else "number"
     return "time" if table.dates(i) else "text"
 
