@@ -56,6 +56,7 @@ _GUIDED_WEIGHTS = "tapered"  # the others did no better there, on twelve public 
 # Validation places a query by one fold's models, and serving by all. On those tables it put the
 # guided space's loss 6% too high, beside that of the best other.
 _GUIDED_CREDIT = 0.95
+_LARGE_GUIDED_COST = 1.03  # a table that is tuned on a sample is slow to guide, so it must gain
 _LEAST_GAIN = 8  # the queries' whole loss, about four mistakes, under which a guide is not tried
 _STRENGTH_COST = 0.005  # of the loss, for each step: a weaker guide leaves neighbours more alike
 
@@ -86,13 +87,14 @@ def choose_settings(
     point_count = len(distinct(examples.rows[validation.references])[0])
     if point_count < FEWEST_ROWS:
         return plain, spaces.named(plain.scale)[0]
+    guided_credit = _GUIDED_CREDIT if len(examples) <= _MOST_REFERENCES else _LARGE_GUIDED_COST
     majority = int(np.bincount(examples.labels).argmax())
 
     def score(name: str, metric: str) -> list[Score]:
         ks: Sequence[int] = KS
         ways, credit = weights, 1.0
         if name == GUIDED:
-            ks, credit = GUIDED_KS, _GUIDED_CREDIT
+            ks, credit = GUIDED_KS, guided_credit
             ways = [_GUIDED_WEIGHTS] if len(weights) > 1 else weights
         ks = [plain.k] if fixed.k else [k for k in ks if k < point_count]
         options = [Settings(k, name, metric, way) for k in ks for way in ways]
@@ -115,7 +117,7 @@ def choose_settings(
             names = list(dict.fromkeys(each.settings.scale for each in ranked))[:_FINALISTS]
         least = _best(scores).loss
         may_guide &= least * len(validation.queries) > _LEAST_GAIN
-        if may_guide and _may_win(spaces.boosting, least / _GUIDED_CREDIT):
+        if may_guide and _may_win(spaces.boosting, least / guided_credit):
             scores += score(GUIDED, metrics[0])
     return _best(scores)[:2]
 
