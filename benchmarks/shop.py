@@ -44,15 +44,10 @@ def order_rows(dates):
 
 
 def event_rows():
-    """Each buyer's last purchase is held out, with all that they did after it. Both models are
-    judged on the same buyers: those with an earlier purchase, so that both know them."""
+    """A fifth of each buyer's purchases is held out, and at least one. All models are judged on
+    the buyers who have another, so that each knows them."""
     dataset, events = read_events("retailrocket")
-    if dataset.timed:
-        bought = np.where(is_purchase(events), events.places, -1)
-        last = np.maximum.reduceat(bought, events.starts[:-1])
-        split = holdout.cut_at(events, np.where(last < 0, events.lengths, last))
-    else:
-        split = holdout.at_random(events)
+    split = holdout.at_random(events)
     purchases = split.train.where(is_purchase(split.train))
     tested = split.test.where(purchases.lengths[split.test.users] > 0)
     # A held-out item's own views and carts would give it away, so they are also tried without.

@@ -9,11 +9,11 @@ from scipy.special import softmax
 from nearkin_common.arrays import Floats, Longs, frozen
 from nearkin_common.kernels import kernel
 from nearkin_common.registry import Part
-from nearkin_recommender.ranker.features import DISLIKED
+from nearkin_recommender.ranker.features import DISLIKED, FIRST_STAGE
 
 _HIDDEN = 16
 _EPOCHS, _MIN_STEPS, _BATCH = 8, 300, 48  # a batch is so many lists
-_RATE, _DECAY = 0.01, 0.05  # AdamW's
+_RATE, _DECAY = 0.01, 0.2  # AdamW's
 
 
 class Network(NamedTuple):
@@ -42,6 +42,11 @@ class Network(NamedTuple):
             np.concatenate(output) / len(networks),
         )
         return cls.of(gains[0], *joined, np.mean(direct, axis=0), offset=np.mean(offsets))
+
+    def with_first_stage(self, share: float) -> Self:
+        """With so much more of the first stage's score."""
+        direct = self.direct + share * (np.arange(len(self.direct)) == FIRST_STAGE)
+        return self._replace(direct=frozen(direct, np.float32))
 
     def rescaled(self, zero: float, one: float) -> Self:
         """With those two scores moved to 0 and 1."""
@@ -114,12 +119,11 @@ class Examples:
     def __init__(self, features: Floats, targets: Floats, priors: Floats) -> None:
         """`features`, [lists, features, candidates], is overwritten."""
         self._targets, self._priors = targets / targets.sum(axis=1, keepdims=True), priors
+        self._odds = np.sqrt((targets == 1).sum(axis=1).clip(1, 10))  # a large order teaches more
         some = features[:: len(features) // 2_000 + 1]
         varies = np.ptp(some, axis=(0, 2)) > 0  # of any other feature, nothing can be learned
-        self._gains = (
-            varies * 2 / (np.sqrt(np.square(some).mean(axis=(0, 2))) + 1e-6).astype(np.float32)
-        )
-        self._gains = self._gains.astype(np.float32)
+        sizes = np.sqrt(np.square(some).mean(axis=(0, 2)))
+        self._gains = np.where(varies, 2 / (sizes + 1e-6), 0).astype(np.float32)
         self._z = features
         for lists in np.array_split(features, len(features) // 256 + 1):
             lists[:] = _squashed.py_func(lists * self._gains[:, None])  # type: ignore[attr-defined]
@@ -139,9 +143,12 @@ class Examples:
         hidden, bias, output, direct = weights
         moments = [np.zeros((2, *each.shape), np.float32) for each in weights]
         steps = max(_EPOCHS * len(lists) // _BATCH, _MIN_STEPS)
-        for step in range(1, steps + 1):
+        batches = random.choice(
+            lists, (steps, _BATCH), p=self._odds[lists] / self._odds[lists].sum()
+        )
+        for step, batch in enumerate(batches, 1):
             rate = _RATE * min(step / 20, 1, 2 * (1 - step / (steps + 1)))
-            gradients = self._gradients(weights, random.choice(lists, _BATCH))
+            gradients = self._gradients(weights, batch)
             for each, gradient, (mean, square) in zip(weights, gradients, moments, strict=True):
                 mean += 0.1 * (gradient - mean)
                 square += 0.01 * (gradient**2 - square)

@@ -1,5 +1,6 @@
 """Trains the rankers on a trial's held-out events, which its tables have not seen."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,9 @@ _MIN_USERS = 150  # with fewer to learn from, the first stage stands alone
 _MAX_REQUESTS, _MAX_A_USER = 40_000, 20
 _MAX_LISTS = 12_000  # that have a wanted item among their candidates
 _KEPT, _HARDEST = 72, 24  # of a list's candidates: the wanted ones, the best, and a sample
-_HORIZON = 20  # steps after a request, in which what the user did counts as wanted
+_HORIZON = 60  # steps after a request, in which what the user did counts as wanted
 _FOLDS = 3
+_FIRST_SHARES = (1.0, 3.0, 8.0)  # how much of the first stage is added, against overfitting
 _VALIDATED = 3_000  # users
 _CHUNK = 256  # requests
 
@@ -51,14 +53,20 @@ def learn(
         networks = in_parallel(lambda fold: examples.fit(folds[fold], fold), range(_FOLDS))
 
     histories, times = data.histories(split.train.take(evaluator.users)), evaluator.times
-    lists = np.empty((len(times), TOP), np.int32)
-    for fold, network in enumerate(networks):
-        own = np.flatnonzero(evaluator.users // group % _FOLDS == fold)
-        trained = Ranking(ranking.retriever, ranking.sources, network)
-        lists[own] = top_lists(trained, histories.take(own), times[own], allow_seen)
-    first = top_lists(ranking, histories, times, allow_seen)
-    network = _on_usual_scale(ranking, Network.mean(networks), histories, times, allow_seen)
-    return Learned(network, evaluator.ndcg(lists), evaluator.ndcg(first))
+
+    def validated(share: float) -> Doubles:
+        lists = np.empty((len(times), TOP), np.int32)
+        for fold, network in enumerate(networks):
+            own = np.flatnonzero(evaluator.users // group % _FOLDS == fold)
+            trained = replace(ranking, network=network.with_first_stage(share))
+            lists[own] = top_lists(trained, histories.take(own), times[own], allow_seen)
+        return evaluator.ndcg(lists)
+
+    ndcg = {share: validated(share) for share in _FIRST_SHARES}
+    share = max(ndcg, key=lambda share: float(ndcg[share].mean()))
+    best = replace(ranking, network=Network.mean(networks).with_first_stage(share))
+    first = evaluator.ndcg(top_lists(ranking, histories, times, allow_seen))
+    return Learned(_on_usual_scale(best, histories, times, allow_seen), ndcg[share], first)
 
 
 def _examples(
@@ -146,7 +154,7 @@ def _targets(
     for row, first in enumerate(asked):
         end = first
         while end < events.starts[users[row] + 1] and steps[end] - steps[first] < _HORIZON:
-            gain = wanted[end] / (1 + steps[end] - steps[first])
+            gain = wanted[end] / np.sqrt(1 + steps[end] - steps[first])
             gains[events.items[end]] = max(gains[events.items[end]], gain)
             end += 1
         targets[row] = gains[candidates[row]]
@@ -168,15 +176,14 @@ def _thinned(items: Ints, scores: Floats, targets: Floats, seed: int) -> tuple[L
 
 
 def _on_usual_scale(
-    ranking: Ranking, network: Network, histories: Histories, times: Longs, allow_seen: bool
+    ranking: Ranking, histories: Histories, times: Longs, allow_seen: bool
 ) -> Network:
     """With the top ten's scores about 1 and the last candidates' about 0, as the first stage's."""
+    assert ranking.network
     users = np.arange(min(len(times), 200))
     everything = np.ones(len(ranking.retriever.popularity.scores), np.bool_)
-    items, scores, _ = Ranking(ranking.retriever, ranking.sources, network).lists(
+    items, scores, _ = ranking.lists(
         histories.take(users), times[users], everything, allow_seen, CANDIDATES
     )
-    return network.rescaled(
-        float(np.quantile(scores[items >= 0], 0.05)),
-        float(scores[:, :TOP][items[:, :TOP] >= 0].mean()),
-    )
+    low, top = np.quantile(scores[items >= 0], 0.05), scores[:, :TOP][items[:, :TOP] >= 0].mean()
+    return ranking.network.rescaled(float(low), float(top))
