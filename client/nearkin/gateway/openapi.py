@@ -79,6 +79,8 @@ def _operation(route: Route, method: str, content: dict[Any, Schema], schemas: S
         return operation | {"requestBody": {"content": content[request]}}
     for name, field in schemas[request.__name__]["properties"].items():
         schema = next(each for each in field["anyOf"] if each["type"] != "null")
+        if schema["type"] == "array":  # only a body can hold it
+            continue
         about = field.get("description", "")
         parameters.append({"name": name, "in": "query", "description": about, "schema": schema})
     return operation

@@ -28,8 +28,9 @@ class Route(NamedTuple):
 
     @property
     def methods(self) -> list[str]:
-        """POST, and also GET for a read whose request fits in a query string."""
-        flat = not any(f.is_repeated or f.message_type for f in self.descriptor.input_type.fields)
+        """POST, and also GET for a read whose request fits in a query string, less its `where`."""
+        fields = (field for field in self.descriptor.input_type.fields if field.name != "where")
+        flat = not any(field.is_repeated or field.message_type for field in fields)
         return ["POST", "GET"] if flat and not self.rpc.writes else ["POST"]
 
 
