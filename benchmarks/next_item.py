@@ -8,7 +8,7 @@ Each user's last item is held out, and every item that they have not seen is ran
 - attributes: as ids, and Nearkin also gets the items' attributes. SASRec still has only ids.
 
 Name data sets or variants as arguments to run only those. SASRec's lists and time are kept in
-.bench; making them takes a quarter of an hour.
+.bench; making them takes about ten CPU minutes for each data set.
 """
 
 import hashlib
@@ -35,13 +35,13 @@ FIRST_START = 1_600_000_000  # of the times that are made up for sequences that 
 WARM_UP_USERS = 200
 CACHE = WORK / "next_item"
 
-# The network and Last.fm's dropout are those of BSARec's code (Shin et al. 2024), and MovieLens's
-# dropout is RecTools's default. A sequence here has up to 50 targets, where BSARec's has one, so
-# batches hold fewer of them and the learning rate is doubled.
-NETWORK = {"n_factors": 64, "n_blocks": 2, "n_heads": 1, "session_max_len": 50}
+# The network is that of BSARec's code (Shin et al. 2024). On MovieLens's validation items its
+# dropout also beats RecTools's default of 0.2. A sequence here has up to 50 targets, where BSARec's
+# has one, so batches hold fewer of them and the learning rate is doubled.
+NETWORK = {"n_factors": 64, "n_blocks": 2, "n_heads": 1, "session_max_len": 50, "dropout_rate": 0.5}
 SASREC_SETTINGS = {
-    "lastfm": NETWORK | {"dropout_rate": 0.5, "batch_size": 32, "lr": 0.002},
-    "ml-latest-small": NETWORK | {"dropout_rate": 0.2, "batch_size": 16, "lr": 0.002},
+    "lastfm": NETWORK | {"batch_size": 32, "lr": 0.002},
+    "ml-latest-small": NETWORK | {"batch_size": 16, "lr": 0.002},
 }
 SASREC_SOURCES = ["sasrec.py", "rectools.txt"]
 
