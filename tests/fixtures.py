@@ -1,4 +1,4 @@
-"""Fixtures for the tests of several folders: a small model of films, and stores."""
+"""Fixtures for the tests of several folders: a small model of films, stores, and files."""
 
 import shutil
 
@@ -74,3 +74,14 @@ def store(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/store.db"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save

@@ -59,7 +59,7 @@ def test_a_real_table_trains_with_no_options_and_can_be_classified(serve, data, 
 def test_three_copies_of_iris_give_the_same_answers(serve, data):
     queries = np.random.default_rng(0).uniform(0, 7, (500, 4))
     plain, *others = (
-        serve(data / "tables/iris" / name, force=True).model.classify(queries).shares
+        serve(data / "tables/iris" / name).model.classify(queries).shares
         for name in ("iris.data", "Iris.csv", "Iris_kaggle_with_prose.csv")
     )
     assert all((shares == plain).all() for shares in others)

@@ -8,6 +8,7 @@ import pytest
 
 from nearkin.errors import InvalidInput, NotFound, Unavailable, Unsupported
 from nearkin_recommender.distributed import cluster as connecting
+from nearkin_recommender.training import train
 from tests.distributed.cluster import DaskCluster
 from tests.servers import free_address
 from tests.training import train_recommender
@@ -105,5 +106,7 @@ def test_a_worker_too_small_to_work(attempt, monkeypatch):
 
 def test_a_scheduler_that_dies(attempt, monkeypatch):
     monkeypatch.setattr(connecting, "CONNECT_SECONDS", 2)
-    with DaskCluster(workers=1) as cluster, pytest.raises(Unavailable, match="lost the Dask sch"):
-        attempt(cluster.address, notify=lambda note: cluster.kill(cluster.scheduler))
+    with DaskCluster(workers=1) as cluster:
+        monkeypatch.setattr(train, "check_scale", lambda _: cluster.kill(cluster.scheduler))
+        with pytest.raises(Unavailable, match="lost the Dask scheduler"):
+            attempt(cluster.address)

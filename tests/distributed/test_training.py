@@ -14,7 +14,7 @@ from nearkin_recommender.distributed import dataset
 from nearkin_recommender.distributed.blocks import ClusterBlocks
 from tests.distributed.cluster import DaskCluster
 from tests.distributed.compare import assert_same_model, same_picks
-from tests.recommender.helpers import Served, ids, random_frame, ratings_of, recommend
+from tests.recommender.helpers import Served, ids, orders_frame, random_frame, ratings_of, recommend
 from tests.servers import nearkin
 from tests.training import train_recommender
 
@@ -36,6 +36,17 @@ def test_the_same_model(cluster, films, in_parts, tmp_path, monkeypatch, options
     parts = in_parts(films, ending="csv" if options else "parquet")
     there = train_recommender(parts, tmp_path / "there", scheduler=cluster.address, **options)
     assert_same_model(there, train_recommender(parts, tmp_path / "here", **options))
+
+
+def test_a_shop_gets_its_ranker_and_its_carts(cluster, in_parts, tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "MAX_BLOCK_ROWS", 2_000)
+    parts = in_parts(orders_frame(customers=800))
+    there = Served(train_recommender(parts, tmp_path / "there", scheduler=cluster.address))
+    here = Served(train_recommender(parts, tmp_path / "here"))
+    assert there.model.parameters == here.model.parameters
+    assert there.model.networks
+    for request in [{"user": "c1"}, {"user": "c2"}, {"cart": ["p4"]}, {"viewing": "p9"}]:
+        assert ids(recommend(there, n=1, **request)) == ids(recommend(here, n=1, **request))
 
 
 def test_the_comparison_sees_one_part_missing(films, in_parts, tmp_path):

@@ -151,7 +151,7 @@ def test_a_bad_row_of_a_split_batch_is_named_by_its_place_in_the_whole(iris):
         ([5, 3, 1], "4"),
         ({"sepal_length": 5, "sepal_width": 3, "petal_length": 1}, "petal_width"),
         ({"sepal_length": 5, "sepal_width": 3, "petal_length": 1, "petal_widht": 0}, "petal_widht"),
-        ([SETOSA, SETOSA], "cannot send"),
+        ([SETOSA, SETOSA], "has 2 values"),
         ("5.1 3.5", "not a text"),
     ],
 )

@@ -401,6 +401,8 @@ def test_nginx_hides_a_killed_replica_and_a_stopping_one(replicas, each, tmp_pat
 def test_every_replica_takes_up_a_new_version_with_the_live_ratings(replicas, each, ratings_file):
     with Recommender(replicas.addresses) as client:
         assert not client.rate("1", "premiere", 5).item_known
-        version = train_recommender(ratings_file, replicas.folder, store=replicas.store, tune=False)
+        version = train_recommender(
+            ratings_file, replicas.folder, store=replicas.store, tune=False, force=True
+        )
         eventually(lambda: all(c.info().model.version == version.name for c in each))
         assert all(c.rate("2", "premiere", 5).item_known for c in each)

@@ -6,17 +6,6 @@ from tests.recommender.helpers import load_ratings
 
 
 @pytest.fixture
-def save(tmp_path):
-    def save(content, name="table.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
-
-
-@pytest.fixture
 def read(save):
     def read(content, expected_names=(), **options):
         return read_table(save(content), ReadOptions(**options), expected_names=expected_names)

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, diags_array
 
 from nearkin_common.arrays import Floats, Ints
 from nearkin_recommender.data.dataset import Dataset
@@ -49,7 +49,9 @@ class Baselines:
             lines = known.where(is_purchase(known))
             weights = 0.5 ** ((self._end - lines.times) / _OWN_HALF_LIFE)
             own = coo_array((weights, (lines.users, lines.items)), (lines.user_count, self._size))
-            lists["bought before"] = _best(own.tocsr(), popular)
+            *_, popularity = self._popularities.values()
+            ties = diags_array(1 + 1e-3 * popularity / popularity.max())
+            lists["bought before"] = _best(own.tocsr() @ ties, popular)
         if are_carts:
             carts = histories.matrix(np.ones(len(histories.items))).scipy(self._size)
             scores = carts @ self._together

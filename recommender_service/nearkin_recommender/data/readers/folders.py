@@ -11,7 +11,7 @@ from nearkin.errors import InvalidInput, listed
 from nearkin_common.tables import files
 from nearkin_common.tables.files import File
 from nearkin_recommender.data.readers import names
-from nearkin_recommender.data.readers.types import type_in_name
+from nearkin_recommender.data.readers.names import type_in_name
 
 _ENDINGS = (".csv", ".tsv", ".dat", ".txt", ".parquet", ".xlsx", ".gz", ".bz2", ".xz", ".zip")
 _ADVICE = "give the file itself, or name the parts of one table alike, as part-1 and part-2"

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from nearkin.recommender.event_types import event_type, is_standard
+
 
 def _words(*lines: str) -> tuple[str, ...]:
     return tuple(" ".join(lines).split())
@@ -73,3 +75,18 @@ def ends_in(name: str, endings: Sequence[str]) -> bool:
     """Whether the last words of `name` make one of `endings`: `discount` is no `count`."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name[-100:])
     return any("".join(words[start:]).lower() in endings for start in range(len(words)))
+
+
+def type_in_name(name: str) -> str:
+    """The type that a file's name tells, as `add_to_cart_2024` does; or ''."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    for size in range(len(words), 0, -1):
+        runs = ("_".join(words[at : at + size]) for at in range(len(words) - size + 1))
+        found = {
+            event_type(run).removesuffix("s")
+            for run in runs
+            if is_standard(run) or run.lower().replace("_", "").removesuffix("s") in OWN_TYPES
+        }
+        if found:
+            return found.pop() if len(found) == 1 else ""
+    return ""

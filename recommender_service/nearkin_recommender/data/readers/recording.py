@@ -15,11 +15,11 @@ from nearkin_recommender.data.events import PURCHASE, RATING
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers import names
+from nearkin_recommender.data.readers.names import type_in_name
 from nearkin_recommender.data.readers.parts import Part, table_of
 from nearkin_recommender.data.readers.roles import Roles, check_folder_names, decide_roles
 from nearkin_recommender.data.readers.rows import apply_roles, optional_ids_of
 from nearkin_recommender.data.readers.sources import opened
-from nearkin_recommender.data.readers.types import type_in_name
 from nearkin_recommender.data.scale import as_written
 
 

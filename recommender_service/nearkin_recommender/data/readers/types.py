@@ -1,4 +1,4 @@
-"""Finds the types of events, in a column or in the names of files, and gives them weights."""
+"""Finds the types of events in a column, and gives them weights."""
 
 import re
 from collections import Counter
@@ -37,21 +37,6 @@ def event_column(table: Table, free: Iterable[int], has_items: bool) -> int | No
             is_named = names.ends_in(table.names[i], ("type", "kind", *names.EVENT))
             by_words = i if is_named or len(found) > 1 else None
     return by_words
-
-
-def type_in_name(name: str) -> str:
-    """The type that a file's name tells, as `add_to_cart_2024` does; or ''."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
-    for size in range(len(words), 0, -1):
-        runs = ("_".join(words[at : at + size]) for at in range(len(words) - size + 1))
-        found = {
-            event_type(run).removesuffix("s")
-            for run in runs
-            if is_standard(run) or key(run).removesuffix("s") in names.OWN_TYPES
-        }
-        if found:
-            return found.pop() if len(found) == 1 else ""
-    return ""
 
 
 def kinds_of(table: Table, i: int) -> tuple[Kinds, tuple[str, ...]]:
