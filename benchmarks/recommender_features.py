@@ -32,6 +32,8 @@ def requests(model):
     random = np.random.default_rng(0)
     users = random.choice(model.users.ids, 100).tolist()
     heaviest = [model.users.ids[model.users.lengths.argmax()]]
+    by_length = model.users.lengths.argsort()
+    median = [model.users.ids[user] for user in by_length[len(by_length) // 2 - 10 :][:20]]
     items = random.choice(model.catalog.ids[:3000], 1000, replace=False).tolist()
     rare_genres = model.catalog.attributes.genres.most_frequent()[-3:]
     titles = [title for title in model.catalog.titles[:3000:100] if title]
@@ -52,6 +54,7 @@ def requests(model):
     similar = [pb.ListSimilarItemsRequest(item_id=item) for item in items[:100]]
     return {
         "top 10": top(users),
+        "top 10, scored, median user": top(median, at={"seconds": 0}),
         "top 10, after a new rating": top(users, items[:1]),
         "the same, heaviest user": top(heaviest, items[:1]),
         "top 10, visitor with 3 likes": top([""] * 20, items[:3]),
@@ -74,7 +77,7 @@ def requests(model):
 
 def timings(name):
     with tempfile.TemporaryDirectory() as folder:
-        version = train_recommender(data_set(name), Path(folder), tune=False)
+        version = train_recommender(data_set(name), Path(folder))
         start = time.perf_counter()
         servicer = Served(version)
         found = {"loading the model": duration(time.perf_counter() - start)}

@@ -102,11 +102,25 @@ def forward(network: Network, features: Floats, scores: Floats) -> None:
         for place in range(size):
             row[place] = _squashed(row[place] * gain)
             scores[place] += weight * row[place]
-    units = np.dot(hidden, features)
+    # By hand, four features a pass: BLAS would start threads for a product as small as this.
+    sums, last = np.empty(size, np.float32), len(gains) - 1
     for unit in range(len(bias)):
-        row = units[unit]
+        sums[:] = bias[unit]
+        for first in range(0, len(gains), 4):
+            a, b = features[first], features[min(first + 1, last)]
+            c, d = features[min(first + 2, last)], features[min(first + 3, last)]
+            by_a, by_b = hidden[unit, first], _weight(hidden, unit, first + 1)
+            by_c, by_d = _weight(hidden, unit, first + 2), _weight(hidden, unit, first + 3)
+            for place in range(size):
+                sums[place] += by_a * a[place] + by_b * b[place] + by_c * c[place] + by_d * d[place]
+        weight = output[unit]
         for place in range(size):
-            scores[place] += output[unit] * max(row[place] + bias[unit], np.float32(0))
+            scores[place] += weight * max(sums[place], np.float32(0))
+
+
+@kernel()
+def _weight(hidden: Floats, unit: int, feature: int) -> np.float32:
+    return np.float32(hidden[unit, feature] if feature < hidden.shape[1] else 0)
 
 
 class Examples:

@@ -72,15 +72,23 @@ def window_shares(trend: Trend, at: Integer, items: Ints, out: Floats) -> None:
         if item < 0:
             continue
         first = starts[item]
-        end = first + np.searchsorted(periods[first : starts[item + 1]], period)
-        upper, entry = sums[end - 1] if end > first else 0.0, end
+        end = _first_from(periods, first, starts[item + 1], period)
+        upper = sums[end - 1] if end > first else 0.0
         for number, window in enumerate(WINDOWS):
-            while entry > first and periods[entry - 1] >= period - window:
-                entry -= 1
+            entry = _first_from(periods, max(first, end - window), end, period - window)
             out[number, place] = upper - (sums[entry - 1] if entry > first else 0.0)
     for number, window in enumerate(WINDOWS):
         events = trend.totals[period] - trend.totals[max(int(period) - window, 0)]
         out[number] *= np.float32(_PER_EVENTS / max(events, 1))
+
+
+@kernel(inline="always")
+def _first_from(periods: Ints, low: Any, high: Any, period: Any) -> Any:
+    """A binary search with no slice, which would cost as much again."""
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if periods[np.uint64(middle)] < period else (low, middle)
+    return low
 
 
 def events_by_hour(block: Events | Histories) -> Counter[int]:
