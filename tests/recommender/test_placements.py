@@ -4,9 +4,11 @@ import pytest
 
 from nearkin.recommender.options import FitOptions
 from nearkin.v1 import recommender_pb2 as pb
+from nearkin_common.changelog.change import Change
 from nearkin_recommender.evaluation import report
 from nearkin_recommender.evaluation.summary import evaluate
-from tests.recommender.helpers import dataset, frame, ids, orders_frame, recommend, similar
+from nearkin_recommender.training.fit import fit
+from tests.recommender.helpers import START, dataset, frame, ids, orders_frame, recommend, similar
 
 ORDERS = orders_frame()
 
@@ -73,6 +75,21 @@ def test_a_viewed_item_stays_recommendable_and_a_bought_one_does_not(serve):
     reply = recommend(shop, "u0", explain=True)
     assert "B" not in ids(reply)
     assert {item.id: item.because[0].cause for item in reply.items[:2]}["C0"] == pb.CAUSE_INTEREST
+
+
+def test_a_live_view_stays_recommendable_in_a_model_of_purchases(serve):
+    shop = serve("u,A u,B v,A v,B w,A")
+    shop.state.apply([Change("event:view", "w", "B", 1, START)])
+    assert ids(recommend(shop, "w")) == ["B"]
+    shop.state.apply([Change("event:purchase", "w", "B", 1, START + 1)])
+    assert ids(recommend(shop, "w")) == []
+
+
+def test_a_ranker_is_not_reused_on_data_that_gives_other_features(shop):
+    assert shop.model.networks
+    once_each = dataset(ORDERS.drop_duplicates(["customer_id", "product_id"]))
+    assert not fit(once_each, FitOptions(tune=False), like=shop.model).networks
+    assert fit(dataset(ORDERS), FitOptions(), like=shop.model).networks == shop.model.networks
 
 
 def test_a_mistyped_user_is_told_from_one_without_overlap(serve):

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin_common.arrays import Ints, Longs
 from nearkin_recommender.data.aggregation import Aggregation
-from nearkin_recommender.data.events import Events
+from nearkin_recommender.data.events import LIVE, PURCHASE, RATING, RETURN, SET, Events
 from nearkin_recommender.data.histories import NO_TIME, Histories
 from nearkin_recommender.data.orders import count_lines
 from nearkin_recommender.data.scale import Scale
@@ -40,7 +40,7 @@ class Habits(NamedTuple):
         repeats = repeated > _MIN_REPEATED * total
         has_ids = events.sum(lambda block: int(block.orders.any())) > 0
         orders = together > _MIN_TOGETHER * total and (has_ids or repeats)
-        return cls(repeats, orders, aggregation.feedback == "events")
+        return cls(repeats, orders, _has_views(events))
 
     @property
     def tallied(self) -> bool:
@@ -79,7 +79,7 @@ class TrainingSet:
         content = content and content.take(order)
         blocks, habits = (
             events.map(summed_up),
-            habits or Habits(views=aggregation.feedback == "events"),
+            habits or Habits(views=_has_views(events)),
         )
         return cls(events, blocks, order, counts[order], scale, aggregation, habits, content)
 
@@ -126,3 +126,13 @@ def by_popularity(blocks: Blocks[Block], counts: Longs) -> tuple[Blocks[Block], 
     order = np.argsort(-counts, kind="stable").astype(np.int32)
     numbers = np.argsort(order).astype(np.int32)
     return blocks.map(lambda block: block.renumbered(numbers)), order
+
+
+def _has_views(events: Blocks[Events]) -> bool:
+    """Whether any event falls short of a purchase or a rating, as a view or a cart does."""
+
+    def count(block: Events) -> int:
+        kinds = np.flatnonzero(np.bincount(block.kinds))
+        return int((~np.isin(kinds % LIVE, (PURCHASE, RETURN, RATING, SET % LIVE))).sum())
+
+    return events.sum(count) > 0

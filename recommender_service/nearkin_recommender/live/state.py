@@ -103,7 +103,7 @@ class LiveState:
     def ratings(self, user_id: str, just_rated: Mapping[int, float] = {}, at: int = 0) -> Histories:
         """The user's ratings, also those of items that are not in the catalog."""
         events = self.events(user_id, just_rated, at)
-        return self._model.aggregation.histories(events, self._model.habits.tallied)
+        return self._model.aggregation.histories(events)
 
     def history(self, user_id: str, just_rated: Mapping[int, float], at: int) -> Histories:
         """The ratings that answers rest on."""

@@ -23,7 +23,7 @@ def placed(model: Model, context: Context) -> Context:
     def just_liked(items: list[int]) -> Histories:
         size = len(items)
         bought = Histories.of([0, size], items, np.full(size, liked), np.full(size, query.at))
-        return model.aggregation.histories(Events.of_histories(bought), model.habits.tallied)
+        return model.aggregation.histories(Events.of_histories(bought))
 
     if query.viewing is None:
         return Context(query, allowed, just_liked(shown), trained, model.placements.cart)

@@ -38,7 +38,7 @@ def fit(
     data = _training_set(dataset, options)
     settings = Settings(options.neighbor_count(), **options.fixed_settings())
     tuned = Tuned(settings, data.aggregation.weights)
-    if like:
+    if like and _suits(like, data):
         tuned = Tuned(like.settings, like.aggregation.weights, like.networks, like.evaluation)
     elif is_blend and options.tune:
         tuned = tune(data, settings, options)
@@ -93,6 +93,15 @@ def _training_set(dataset: Dataset, options: FitOptions) -> TrainingSet:
     return TrainingSet.of(*basics, habits, content if len(content.columns) else None)
 
 
+def _suits(model: Model, data: TrainingSet) -> bool:
+    """Whether `data` gives the features that the networks of `model` take, if it has any."""
+    if not model.ranker_tables:
+        return True
+    tables = model.ranker_tables.tables
+    tuned_for = model.habits, "next" in tables, "content" in tables
+    return tuned_for == (data.habits, data.timed, bool(data.content))
+
+
 def _parameters(options: FitOptions, data: TrainingSet, tuned: Tuned) -> dict[str, object]:
     """The settings that have a say."""
     shown: dict[str, object] = {
@@ -107,7 +116,7 @@ def _parameters(options: FitOptions, data: TrainingSet, tuned: Tuned) -> dict[st
         shown["ranker"] = " and ".join(tuned.networks) or "none"
     if data.habits.repeats:
         shown["repeats"] = "included"
-    if data.scale.feedback == "events":
+    if data.habits.views:
         shown |= {f"{name} weight": weight for name, weight in tuned.weights.items()}
     return shown
 

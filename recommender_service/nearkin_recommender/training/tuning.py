@@ -63,7 +63,7 @@ def tune(data: TrainingSet, settings: Settings, options: FitOptions) -> Tuned:
         return Tuned(settings, data.aggregation.weights)
     if data.habits.tallied:
         settings = choose(settings, _REPEAT_SHARES, trial.ndcg)
-    if data.scale.feedback == "events":
+    if data.habits.views:
         trial = _with_best_weights(data, sample, trial, settings, options.event_weights())
         data = data.with_weights(trial.data.aggregation.weights)
     shares = [[{name: share} for share in _SHARES] for name in ("visit_share", "return_share")]
