@@ -117,3 +117,24 @@ def test_a_new_film_has_a_predicted_rating(tmp_path):
         assert 0.5 <= odd.rating <= 5
         (listed,) = films.recommend("u0", only="twin", predict=True)
         assert listed.rating == pytest.approx(twin.rating, abs=1e-4)
+
+
+def test_a_list_that_is_asked_for_again_follows_the_new_items(shop):
+    def lists():
+        """Each is asked for twice, and must be what scoring gives."""
+        found = []
+        for user in ("u0", "u1", "u2"):
+            for n in (5, 2, 20):
+                first, again = ids(shop.recommend(user, n)), ids(shop.recommend(user, n))
+                assert first == again == ids(shop.recommend(user, n, explain=True))
+                found += first
+        return found
+
+    shop.put_items(NEW[2:])
+    assert "MUG" not in lists()
+    shop.put_items(NEW[:1])
+    before = lists().count("MUG")
+    shop.record([{"user": f"fan{number}", "item": "MUG"} for number in range(100)])
+    assert lists().count("MUG") > before
+    shop.hide(["MUG"])
+    assert "MUG" not in lists()

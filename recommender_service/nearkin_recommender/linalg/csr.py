@@ -149,5 +149,9 @@ def _between(matrix: CSR, low: int, high: int) -> tuple[Longs, Ints, Floats]:
 
 
 def padded_tuple(matrices: Sequence[CSR], step: int) -> tuple[CSR, ...]:
-    """With the first repeated, up to a multiple of `step`: a kernel is compiled for each length."""
-    return (*matrices, *[matrices[0]] * (-len(matrices) % step))
+    """With the first repeated, up to a multiple of `step`: a kernel is compiled for each length.
+
+    A lone one stays so, as passing the others would take as long as its work.
+    """
+    missing = -len(matrices) % step if len(matrices) > 1 else 0
+    return (*matrices, *[matrices[0]] * missing)

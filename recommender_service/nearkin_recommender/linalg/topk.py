@@ -108,7 +108,10 @@ def _prune(
         for column in range(len(row)):
             sizes[column] = abs(row[column] * factors[column])
         sizes[item] = 0
-        winners, _ = top_k(sizes, items, columns.shape[1], _NOISE)
+        if columns.shape[1] < len(row):
+            winners, _ = top_k(sizes, items, columns.shape[1], _NOISE)
+        else:  # all are kept, and ranking so many would take longer than the fit
+            winners = items[sizes > _NOISE]
         lengths[item] = len(winners)
         for place, column in enumerate(winners):
             columns[item, place], weights[item, place] = column, row[column] * factors[column]

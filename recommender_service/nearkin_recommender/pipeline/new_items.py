@@ -25,6 +25,28 @@ _CAREFUL = 20  # the last entries of a history get typical proxies, and earlier 
 _PLACES_FOR_EACH = 5  # a list holds one new item in so many, unless it would be short
 
 
+class Settled:
+    """The precomputed lists that no new item gets into, as long as nothing changes.
+
+    Finding that out takes twenty times as long as looking a list up, so it is done once.
+    """
+
+    def __init__(
+        self, new: NewItems, passed: Flags | None, takers: Mapping[int, int], width: int
+    ) -> None:
+        self._new, self._passed, self._takers = new, passed, takers
+        self.allowed = widened(passed, new.size, width)
+        self.trained = self.allowed[: new.size] & new.is_trained
+        self.lengths: dict[str, int] = {}  # by user id; a shorter list is only harder to get into
+        self._width = width
+
+    def holds_for(
+        self, new: NewItems, passed: Flags | None, takers: Mapping[int, int], width: int
+    ) -> bool:
+        is_same = new is self._new and passed is self._passed
+        return is_same and takers == self._takers and width == self._width
+
+
 def known_entries(new: NewItems, history: Histories) -> Histories:
     """Without the items that only events have named."""
     return history.where(

@@ -16,7 +16,7 @@ from nearkin_recommender.pipeline.diversify import candidate_count, diversify
 from nearkin_recommender.pipeline.explain import explain
 from nearkin_recommender.pipeline.fallback import fall_back
 from nearkin_recommender.pipeline.filters import allowed_items
-from nearkin_recommender.pipeline.new_items import add_new_items, known_entries, stood_in, widened
+from nearkin_recommender.pipeline.new_items import Settled, add_new_items, known_entries, stood_in
 from nearkin_recommender.pipeline.place import placed
 from nearkin_recommender.pipeline.predict import add_ratings
 from nearkin_recommender.pipeline.query import Context, Picks, Query
@@ -40,6 +40,7 @@ class Recommender:
         self._everything = np.ones(len(model.catalog), np.bool_)
         listed = model.catalog.scores_unrated and model.parameters["method"] != "cosine"
         self.new_items = NewItemIndex(self.state.catalog, listed)
+        self._settled: Settled | None = None
 
     def recommend(self, user_ids: Sequence[str], query: Query) -> Iterator[Picks]:
         """A list for each user. They are made a few at a time, as the caller takes them.
@@ -53,8 +54,7 @@ class Recommender:
             passed is None or "home" not in self.model.networks or bool(allowed.all())
         )
         if new := self.new_items.current():
-            allowed = widened(passed, new.size, len(self.state.catalog.ids))
-            yield from (self._with_new_items(new, each, query, allowed, plain) for each in user_ids)
+            yield from self._with_new_items(new, user_ids, query, passed, plain)
             return
         waiting: list[Picks | Context] = []
         ratings = 0
@@ -84,20 +84,45 @@ class Recommender:
         return similar(self.model, self.new_items.current(), item, query, allowed)
 
     def _with_new_items(
-        self, new: NewItems, user_id: str, query: Query, allowed: Flags, plain: bool
-    ) -> Picks:
-        history = known_entries(new, self.state.ratings(user_id, query.just_rated, query.at))
-        trained, home = partial(self.state.trained, user_id), self.model.placements.home
-        context = placed(self.model, Context(query, allowed, history, trained, home))
-        stand_in, entries = stood_in(self.model, new, context)
-        picks = None
-        if plain and entries is context.history:
-            picks = self._look_up(user_id, query, stand_in.allowed)
-        if not picks:
-            bare = stand_in.query._replace(explain=False, predict=False)
-            (picks,) = self._score([stand_in._replace(query=bare)])
-        takers = self.state.event_counts()
-        return add_new_items(self.model, new, takers, context, stand_in, entries, picks)
+        self,
+        new: NewItems,
+        user_ids: Sequence[str],
+        query: Query,
+        passed: Flags | None,
+        plain: bool,
+    ) -> Iterator[Picks]:
+        takers, settled = self.state.event_counts(), self._settled
+        now = new, passed, takers, len(self.state.catalog.ids)
+        if not (settled and settled.holds_for(*now)):
+            settled = Settled(*now)
+            if passed is self.state.catalog.shown:  # any other is one request's own
+                self._settled = settled
+        for user_id in user_ids:
+            picks = None
+            if plain and query.n <= settled.lengths.get(user_id, 0):
+                picks = self._look_up(user_id, query, settled.trained)
+            if picks:
+                yield picks
+                continue
+            history = known_entries(new, self.state.ratings(user_id, query.just_rated, query.at))
+            trained, home = partial(self.state.trained, user_id), self.model.placements.home
+            context = placed(self.model, Context(query, settled.allowed, history, trained, home))
+            stand_in, entries = stood_in(self.model, new, context)
+            if plain and entries is context.history:
+                picks = self._look_up(user_id, query, stand_in.allowed)
+            bare = stand_in._replace(query=stand_in.query._replace(explain=False, predict=False))
+            merged = add_new_items(
+                self.model,
+                new,
+                takers,
+                context,
+                stand_in,
+                entries,
+                picks or next(self._score([bare])),
+            )
+            if picks == merged:
+                settled.lengths[user_id] = query.n
+            yield merged
 
     def _look_up(self, user_id: str, query: Query, allowed: Flags) -> Picks | None:
         user, model = self.state.unchanged(user_id), self.model

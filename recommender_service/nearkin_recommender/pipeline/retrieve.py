@@ -21,6 +21,7 @@ from nearkin_recommender.scorers.popularity import Popularity
 
 LATER = 2**40  # a request time after every rating
 
+_NONE_FORCED = np.empty((0, 0), np.int32)
 _SLOTS = 4  # for scorers
 _LEVEL_ITEMS = 10  # a normalized scorer's best unseen scores, so many of them, average 1
 _TIE_BREAK = 1e-20  # so little popularity orders the items without a score, and moves no other
@@ -80,14 +81,13 @@ class Retriever:
         allowed: Flags,
         allow_seen: bool,
         n: int,
-        forced: Ints | None = None,
+        forced: Ints = _NONE_FORCED,
     ) -> Lists:
         """The best `n` of the `allowed` items for each user, who asks at their own time.
 
         Those of a user's row of `forced` come first, whatever their scores.
         """
         lists = Lists.blank(len(times), n)
-        forced = np.empty((len(times), 0), np.int32) if forced is None else forced
         retrieve = _retrieve if len(times) == 1 else _retrieve_without_gil
         retrieve(
             self._mix,
@@ -154,7 +154,8 @@ def _retrieve(
         if not allow_seen:
             for item in seen_items(histories, user):
                 totals[item] = -np.inf
-        for item in forced[user]:
+        for place in range(forced.shape[1]):
+            item = forced[user, place]
             if item >= 0 and totals[item] > -np.inf:
                 totals[item] = np.inf
         winners, _ = top_k(totals, mix.items, n, -np.inf)
