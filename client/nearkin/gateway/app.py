@@ -1,8 +1,7 @@
 """The gateway as an ASGI application."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path
 
 import grpc
 import msgspec
@@ -22,6 +21,7 @@ from nearkin.transport.remote import Stub
 
 Handler = Callable[[Request], Awaitable[Response]]
 
+_PAGE = Path(__file__).with_name("page")
 _MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -44,9 +44,10 @@ def create_app(stubs: Mapping[str, Stub], allowed_hosts: Collection[str]) -> Sta
         "/healthz": (b'{"status":"ok"}', JSON),
         "/openapi.json": (msgspec.json.encode(openapi.document()), JSON),
     }
-    for file in files(__package__).joinpath("page").iterdir():
-        if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
-            path = "/" if file.name == "index.html" else f"/page/{file.name}"
+    for file in _PAGE.rglob("*"):
+        if media_type := _MEDIA_TYPES.get(file.suffix):
+            name = file.relative_to(_PAGE).as_posix()
+            path = "/" if name == "index.html" else f"/page/{name}"
             fixed[path] = file.read_bytes(), media_type
     endpoints += [Endpoint(path, _file(*content, guard)) for path, content in fixed.items()]
     handled = NearkinError, ClientDisconnect, 404, 405, 500
