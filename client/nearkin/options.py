@@ -32,6 +32,27 @@ def from_keywords(kind: type[Options], keywords: Mapping[str, Any]) -> Options:
     return kind(**keywords)
 
 
+def given(options: Any) -> dict[str, Any]:
+    """The fields of `options` that differ from their defaults."""
+    values = {field: getattr(options, field.name) for field in dataclasses.fields(options)}
+    return {field.name: value for field, value in values.items() if value != field.default}
+
+
+def as_flags(kind: type, keywords: Mapping[str, Any]) -> list[str]:
+    """The command-line flags for those of `keywords` that the options `kind` have."""
+    flags = []
+    for keyword in keywords_of(kind):
+        name, value = keyword.name.replace("_", "-"), keywords.get(keyword.name)
+        if isinstance(value, bool):
+            flags.append(f"--{name}" if value else f"--no-{name}")
+        elif value is not None:
+            if isinstance(value, Mapping):
+                value = [f"{key}={each}" for key, each in value.items()]
+            for each in value if isinstance(value, list | tuple) else [value]:
+                flags += [get_args(keyword.annotation)[1].flag or f"--{name}", str(each)]
+    return flags
+
+
 def keywords_of(kind: type) -> list[inspect.Parameter]:
     """The fields of the dataclass `kind`, with the rarely needed ones for reading a file last."""
     fields = inspect.signature(kind).parameters.values()

@@ -67,7 +67,7 @@ ONE_SLIP = "user,item,rating\n" + "".join(f"u,{n},{n % 5 + 1}\n" for n in range(
         (ONE_SLIP, "line 32, column 'rating': 45 is far off"),
         ("user,item,rating\nu,A,4\nu,B,good", "line 3, column 'rating': 'good' is not a number"),
         ("user,item,count\nu,A,1e30", "line 2, column 'count'.*limit"),
-        (f"user,item\nu,{'A' * 300}", "line 2, column 'item': an id may have 256"),
+        (f"user,item\nu,{'A' * 300}", "line 2, column 'item': .* an id may have 256"),
         ("user,item,rating\nu,,4", "no ratings.*no item"),
     ],
 )

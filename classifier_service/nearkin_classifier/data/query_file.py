@@ -20,9 +20,9 @@ class QueryFile:
         names = [feature.name for feature in model.features]
         self._table = table = read_table(path, options, expected_names=names)
         self.names = table.names
-        positions = _positions(table, model.features, model.classes)
+        positions = feature_positions(table, model.features, model.classes)
         self.features = {
-            feature.name: _column(table, position, feature)
+            feature.name: feature_column(table, position, feature)
             for feature, position in zip(model.features, positions, strict=True)
         }
         for text in table.notes:
@@ -35,7 +35,7 @@ class QueryFile:
         return zip(*(_texts(self._table, i) for i in range(len(self.names))), strict=True)
 
 
-def _column(table: Table, position: int, feature: Feature) -> Doubles | list[str]:
+def feature_column(table: Table, position: int, feature: Feature) -> Doubles | list[str]:
     if feature.kind == "number":
         return table.numbers(position)
     if feature.kind == "vector":
@@ -55,7 +55,9 @@ def _texts(table: Table, position: int) -> list[str]:
     return list(np.array([*texts, ""], object)[codes])
 
 
-def _positions(table: Table, features: Sequence[Feature], classes: Sequence[str]) -> Sequence[int]:
+def feature_positions(
+    table: Table, features: Sequence[Feature], classes: Sequence[str]
+) -> Sequence[int]:
     """The column of each feature: by name where the file and the model both have names."""
     names = [feature.name for feature in features]
     exact = {name: position for position, name in enumerate(table.names)}

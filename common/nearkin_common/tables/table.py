@@ -12,7 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.limits import MAX_ID_LENGTH
 from nearkin.options import ReadOptions
+from nearkin_common.ids import MARKS as ID_MARKS
+from nearkin_common.ids import plain_id
 from nearkin_common.tables import vectors
 from nearkin_common.tables.numbers import (
     MARKS,
@@ -96,6 +99,19 @@ class Table:
                 f"in {quoted(self.names[i])}, {listed(similar)} look alike but are kept apart"
             )
         return codes, texts
+
+    def ids(self, i: int) -> tuple[NDArray[np.int32], list[str]]:
+        """`codes` for a column of ids: in their plain spelling, and short enough to send."""
+        codes, ids = self.codes(i)
+        if any(map("\n".join(ids).__contains__, ID_MARKS)):
+            plain = {"": -1}
+            merged = [plain.setdefault(plain_id(text), len(plain) - 1) for text in [*ids, ""]]
+            codes, ids = np.array(merged, np.int32)[codes], [*plain][1:]
+        if max(map(len, ids), default=0) > MAX_ID_LENGTH:
+            long = np.array([len(text) > MAX_ID_LENGTH for text in ids])
+            why = f"is too long: an id may have {MAX_ID_LENGTH} characters"
+            self._refuse(i, codes, pa.array(ids), long, why)
+        return codes, ids
 
     def sample(self, i: int) -> list[str]:
         """Some cells from all over a column of text. Another column gives none."""

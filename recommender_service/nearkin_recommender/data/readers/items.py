@@ -25,7 +25,6 @@ from nearkin_recommender.data.attributes import MAX_ATTRIBUTES
 from nearkin_recommender.data.catalog import LISTED, TITLE, Item
 from nearkin_recommender.data.readers import names
 from nearkin_recommender.data.readers.roles import Roles
-from nearkin_recommender.data.readers.rows import ids_of
 
 Items = dict[str, Item]
 Columns = dict[str, Sequence[Value | None]]  # by name, with a value for each item
@@ -113,7 +112,7 @@ def items_within(table: Table, roles: Roles) -> Items:
     used = {*taken, roles.rating, *chosen.values()}
     if table.has_header and (rest := [name for i, name in enumerate(table.names) if i not in used]):
         table.notes.append(f"{table.source}: not taken for attributes of the items: {listed(rest)}")
-    items, ids = ids_of(table, roles.item)
+    items, ids = table.ids(roles.item)
     times = 0.0 if roles.time is None else np.nan_to_num(table.times(roles.time))
     when = np.where(_filled(table, roles.user), times, -np.inf)
     order = np.argsort(-when, kind="stable")  # and among equals, the first row
@@ -175,7 +174,7 @@ def _described(
     if not table.has_header and width == 3 and title == 1 and not table.is_numeric(2):
         genres = 2
 
-    codes, ids = ids_of(table, item)
+    codes, ids = table.ids(item)
     rows = _first_rows(codes, len(ids), np.arange(len(table)))
     if spare := len(table) - len(ids):
         table.notes.append(f"{table.source}: rows skipped for an empty or repeated id: {spare:,}")

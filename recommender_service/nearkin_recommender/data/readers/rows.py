@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput
-from nearkin.limits import MAX_ID_LENGTH
 from nearkin_common.arrays import Doubles, Flags, Ints
-from nearkin_common.ids import MARKS, plain_id
 from nearkin_common.tables.missing import MISSING
 from nearkin_common.tables.table import Table
 from nearkin_recommender.data.events import (
@@ -42,7 +40,7 @@ class Taken(NamedTuple):
 
 def apply_roles(table: Table, roles: Roles, undated: str = "the oldest") -> Taken:
     users, user_ids = optional_ids_of(table, roles.user)
-    items, item_ids = ids_of(table, roles.item)
+    items, item_ids = table.ids(roles.item)
     orders, order_ids = np.full(len(table), -1, np.int32), list[str]()
     if roles.order is not None:
         orders, order_ids = optional_ids_of(table, roles.order)
@@ -104,27 +102,12 @@ def _kinds(table: Table, roles: Roles) -> tuple[Kinds, tuple[str, ...]]:
     return np.full(len(table), kind, np.uint8), types
 
 
-def ids_of(table: Table, i: int) -> tuple[NDArray[np.int32], list[str]]:
-    """`Table.codes` for a column of ids: in their plain spelling, and short enough to send."""
-    codes, ids = table.codes(i)
-    if any(map("\n".join(ids).__contains__, MARKS)):
-        plain = Vocabulary(dict.fromkeys(respelled := [*map(plain_id, ids)]))
-        codes, ids = plain.encode([*respelled, ""])[codes], [*plain]
-    if len(longest := max(ids, key=len, default="")) > MAX_ID_LENGTH:
-        place = table.where(int((codes == ids.index(longest)).argmax()), i)
-        raise InvalidInput(
-            f"{place}: an id may have {MAX_ID_LENGTH} characters, not {len(longest):,}",
-            reason="BAD_CELL",
-        )
-    return codes, ids
-
-
 def optional_ids_of(table: Table, i: int) -> tuple[NDArray[np.int32], list[str]]:
-    """`ids_of` for customers and orders, which exports also leave out by writing NULL or NaN.
+    """`Table.ids` for customers and orders, which exports also leave out by writing NULL or NaN.
 
     Among ids that are no numbers, a word such as `nan` may be somebody's name.
     """
-    codes, ids = ids_of(table, i)
+    codes, ids = table.ids(i)
     words = {text for text in ids if len(text) < 8 and text.lower() in MISSING}
     if words and not are_whole_numbers(text for text in ids if text not in words):
         words &= {"NULL", "\\N"}
