@@ -30,7 +30,7 @@ _NOTE_FAULTS = """() => {
 }"""
 _TEXTS = """return [...document.querySelectorAll(arguments[0])]
   .filter((each) => each.checkVisibility())
-  .map((each) => each.matches("input, textarea, select") ? each.value : each.innerText ?? each.textContent)
+  .map((each) => each.matches("input, textarea, select") ? each.value : each.innerText)
   .map((text) => text.replace(/\\s+/g, " ").trim())"""
 _IN_VIEW = """const box = arguments[0].getBoundingClientRect();
   const top = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
