@@ -7,15 +7,20 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import typer
 
 from nearkin import extras
 from nearkin.addresses import DEFAULT_ADDRESSES, Address, address_of
+from nearkin.classifier.options import FitOptions as ClassifierFit
+from nearkin.cli.options import option_groups
 from nearkin.cli.output import say
 from nearkin.errors import Unavailable, Unsupported
 from nearkin.lifecycle import StopRequest
+from nearkin.options import ReadOptions, as_flags, given
+from nearkin.recommender.options import FitOptions as RecommenderFit
 
 Table = Annotated[
     str,
@@ -65,7 +70,20 @@ class Child:
         self.process.communicate()
 
 
-def up(table: Table = "iris", ratings: Ratings = "movielens") -> None:
+@dataclass(frozen=True, kw_only=True)
+class Training(ClassifierFit, RecommenderFit):
+    """The options of both services."""
+
+    def flags(self, service: str, data: str) -> list[str]:
+        """Those of one service. How to read a file is not said of the built-in data."""
+        keywords = given(self)
+        if data in ("iris", "movielens"):
+            keywords = {k: v for k, v in keywords.items() if not hasattr(ReadOptions, k)}
+        return as_flags(ClassifierFit if service == "classifier" else RecommenderFit, keywords)
+
+
+@option_groups
+def up(table: Table = "iris", ratings: Ratings = "movielens", *, training: Training) -> None:
     """Run both services, where clients look for them, until Ctrl-C.
 
     Each trains on its data once, and again only when that changes. With the 'gateway' extra, the
@@ -77,7 +95,18 @@ def up(table: Table = "iris", ratings: Ratings = "movielens") -> None:
     with ExitStack() as running:
         children = [
             running.enter_context(
-                Child(name, ["serve", name, data, "--listen", address_of(name)], environment)
+                Child(
+                    name,
+                    [
+                        "serve",
+                        name,
+                        data,
+                        "--listen",
+                        address_of(name),
+                        *training.flags(name, data),
+                    ],
+                    environment,
+                )
             )
             for name, data in [("classifier", table), ("recommender", ratings)]
         ]
