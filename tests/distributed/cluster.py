@@ -13,7 +13,8 @@ from distributed import Client
 from tests.servers import eventually, free_address
 
 # Left to itself, Dask listens everywhere and finds its own address by way of an outside one.
-LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+LOOPBACK = ["--host", "127.0.0.1"]
+NO_DASHBOARD = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
 class DaskCluster:
@@ -26,8 +27,9 @@ class DaskCluster:
         self._processes, self.client = [], None
 
     def __enter__(self):
+        port = self.address.rpartition(":")[2]
         try:
-            self.scheduler = self._start("scheduler", "--port", self.address.rpartition(":")[2])
+            self.scheduler = self._start("scheduler", *LOOPBACK, "--port", port)
             for _ in range(self._count):
                 self.add_worker()
             self.client = Client(self.address, timeout=60, set_as_default=False)
@@ -44,11 +46,11 @@ class DaskCluster:
             self.kill(process)
         self._folder.cleanup()
 
-    def add_worker(self, env=None):
+    def add_worker(self, env=None, addresses=LOOPBACK):
         """Start a worker, under a nanny that enforces its memory limit. Return the nanny."""
         options = ["--nthreads", "1", "--memory-limit", self._memory]
         options += ["--local-directory", self._folder.name]
-        return self._start("worker", self.address, *options, env=env)
+        return self._start("worker", self.address, *addresses, *options, env=env)
 
     def wait_for(self, workers):
         eventually(lambda: len(self.client.nthreads()) == workers, seconds=90)
@@ -71,7 +73,7 @@ class DaskCluster:
     def _start(self, *arguments, env=None):
         with self._log.open("a") as log:
             process = subprocess.Popen(
-                [sys.executable, "-m", "dask", *arguments, *LOOPBACK],
+                [sys.executable, "-m", "dask", *arguments, *NO_DASHBOARD],
                 env=os.environ | {"NUMBA_NUM_THREADS": "1"} | (env or {}),
                 cwd=self._folder.name,
                 stdout=log,

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from contextlib import ExitStack
 
 import pytest
 
@@ -72,6 +73,29 @@ def test_unfit_workers(attempt, tmp_path, monkeypatch):
                 attempt(cluster.address)
             cluster.kill(worker)
             cluster.wait_for(0)
+
+
+def test_a_worker_with_a_wrong_address_is_named_also_if_it_joins_late(
+    cluster, attempt, monkeypatch
+):
+    monkeypatch.setattr(connecting, "CONNECT_SECONDS", 2)
+    closed, count = f"tcp://{free_address()}", len(cluster.client.nthreads())
+    wrong = [
+        "--no-nanny",
+        "--listen-address",
+        f"tcp://{free_address()}",
+        "--contact-address",
+        closed,
+    ]
+    named = f"the worker {closed} runs, but the scheduler cannot reach it"
+    with ExitStack() as cleanup:
+        with pytest.raises(Unavailable, match=named), connecting.connected(cluster.address) as dask:  # noqa: PT012
+            worker = cluster.add_worker(addresses=wrong)
+            cleanup.callback(cluster.wait_for, count)
+            cleanup.callback(cluster.kill, worker)
+            dask.fetch(dask._client.submit(abs, -1, workers=[closed]))
+        with pytest.raises(Unavailable, match=named):
+            attempt(cluster.address)
 
 
 def test_a_worker_that_sees_other_data(cluster, attempt, monkeypatch):

@@ -37,6 +37,7 @@ class Cluster:
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
         self._last_sound = time.monotonic()
+        self._reached: set[str] = set()
         while not (workers := self._watch()):
             time.sleep(0.2)
         self._workers = sorted(workers)
@@ -94,9 +95,38 @@ class Cluster:
                 reason="UNLIKE_CLUSTER",
             )
 
+    def _listed(self) -> dict[str, dict[str, Any]]:
+        workers: dict[str, dict[str, Any]] = self._client.scheduler_info(-1)["workers"]
+        return workers
+
+    def _check_addresses(self, workers: dict[str, dict[str, Any]]) -> None:
+        """Dask would try for ever to fetch results from a worker that gave it a wrong address."""
+        everyone, start = sorted(workers), time.monotonic()
+        probe = shipping.unanswered, everyone, CONNECT_SECONDS
+        silent: dict[str, Any] = {}
+        with suppress(ImportError):  # `check_installations` reports that
+            silent = {"the scheduler": self._client.run_on_scheduler(*probe)}
+        if not any(silent.values()):
+            answers = self._client.run(*probe, workers=everyone, on_error="ignore")
+            silent = {f"the worker {asker}": answer for asker, answer in answers.items()}
+        if any(silent.values()):
+            time.sleep(max(0, start + CONNECT_SECONDS - time.monotonic()))  # for its heartbeats
+        now = self._listed()
+        for asker, addresses in silent.items():
+            for address in now.keys() & addresses:
+                if now[address]["last_seen"] > workers[address]["last_seen"] + CONNECT_SECONDS / 2:
+                    raise Unavailable(  # it is neither dead nor too busy to answer
+                        f"the worker {address} runs, but {asker} cannot reach it at that address; "
+                        "check its --contact-address or --host, and any firewall between them",
+                        reason="WORKER_UNREACHABLE",
+                    )
+        self._reached = workers.keys() - set().union(*silent.values())
+
     def _watch(self) -> dict[str, dict[str, Any]]:
         """The workers. Dask would wait for ever on none, or on one that stays paused."""
-        workers: dict[str, dict[str, Any]] = self._client.scheduler_info(-1)["workers"]
+        workers = self._listed()
+        if workers.keys() - self._reached:
+            self._check_addresses(workers)
         paused = [
             address
             for address, worker in workers.items()

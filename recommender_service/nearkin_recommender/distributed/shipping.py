@@ -1,9 +1,12 @@
 """How functions and rows travel, and what a worker must have installed to take them."""
 
+import asyncio
 import io
+import itertools
 import pickle
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -39,3 +42,16 @@ class Packed(NamedTuple, Generic[Value]):
 
 def call(function: bytes, *arguments: Any) -> Any:
     return Packed[Callable[..., Any]](function).unpacked()(*arguments)
+
+
+async def unanswered(addresses: Sequence[str], seconds: float, dask_worker: Any) -> list[str]:
+    """The workers that do not answer in `seconds`. As `dask_worker`, Dask passes the asker."""
+
+    async def is_silent(address: str) -> bool:
+        for _ in range(2):  # the asker may be the one that stood still
+            with suppress(OSError, ValueError):  # a time-out, or another kind of server
+                await asyncio.wait_for(dask_worker.rpc(address).ping(), seconds / 2)
+                return False
+        return True
+
+    return list(itertools.compress(addresses, await asyncio.gather(*map(is_silent, addresses))))
