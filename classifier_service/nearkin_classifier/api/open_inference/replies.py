@@ -1,7 +1,8 @@
 """Turns a model's answers into tensors, typed and ordered as scikit-learn's would be."""
 
-import math
+import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, get_args
 
 import numpy as np
@@ -14,11 +15,13 @@ from nearkin_classifier.api.open_inference.options import Output
 from nearkin_classifier.model import Answers
 
 _NAMES = get_args(Output)
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{1,3})?")
+_CONTENTS = {"BOOL": "bool_contents", "INT64": "int64_contents", "BYTES": "bytes_contents"}
 
 
 class Outputs:
-    def __init__(self, classes: Sequence[str]) -> None:
-        self.label_type, self._labels = _typed(classes)
+    def __init__(self, classes: Sequence[str], float_labels: bool = False) -> None:
+        self.label_type, self._labels = _typed(classes, float_labels)
         self._order = np.argsort(self._labels)  # UTF-8 sorts as its code points do
         self.classes = [classes[index] for index in self._order]  # the columns of predict_proba
         texts = [name.encode() for name in classes]
@@ -53,20 +56,20 @@ class Outputs:
             reply.raw_output_contents.append(packed)
         elif datatype == "FP64":
             put_arrays(tensor.contents, fp64_contents=array)
-        elif datatype == "INT64":
-            tensor.contents.int64_contents.extend(array.tolist())
         else:
-            tensor.contents.bytes_contents.extend(array.tolist())
+            getattr(tensor.contents, _CONTENTS[datatype]).extend(array.tolist())
 
 
-def _typed(classes: Sequence[str]) -> tuple[str, NDArray[Any]]:
-    """The classes as numbers where that loses nothing, as with 7 or 7.0 but not 007; else bytes."""
-    for datatype, layout, kind in [("INT64", "<i8", int), ("FP64", "<f8", float)]:
-        try:
-            numbers = np.array([kind(name) for name in classes], layout)
-        except (ValueError, OverflowError):
-            continue
-        listed = numbers.tolist()
-        if list(map(repr, listed)) == list(classes) and all(map(math.isfinite, listed)):
-            return datatype, numbers
+def _typed(classes: Sequence[str], float_labels: bool) -> tuple[str, NDArray[Any]]:
+    """The classes as booleans or numbers where that loses nothing, as with 7.0 but not 007."""
+    if sorted(name.lower() for name in classes) == ["false", "true"]:
+        return "BOOL", np.array([name.lower() == "true" for name in classes])
+    if all(map(_NUMBER.fullmatch, classes)):
+        exact = list(map(Decimal, classes))
+        is_whole = not float_labels and all(name.lstrip("-").isdecimal() for name in classes)
+        if len(set(exact)) == len(exact):
+            if is_whole and all(-(2**63) <= number < 2**63 for number in exact):
+                return "INT64", np.array(list(map(int, exact)), "<i8")
+            if not is_whole and all(Decimal(repr(float(number))) == number for number in exact):
+                return "FP64", np.array(exact, "<f8")
     return "BYTES", np.array([name.encode() for name in classes], object)
