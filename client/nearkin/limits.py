@@ -1,12 +1,22 @@
-"""The limits on one call. Servers enforce them, and the client splits batches to fit."""
+"""The limits on calls and connections. Servers enforce them, and the client splits batches to fit."""
 
 from nearkin.errors import InvalidInput
 
 MAX_REQUEST_BYTES = 16 * 2**20
 MAX_REPLY_BYTES = 4 * 2**20  # what gRPC clients accept by default
+MAX_HEADER_BYTES = 16 * 2**10
+
+MAX_CONNECTIONS = 10_000
+HANDSHAKE_SECONDS = 10  # for a new connection to say something
+UPLOAD_SECONDS = 30  # for a request to arrive, or a reply to be read
+MAX_SLOW_UPLOADS = 32  # of those that take over half a second; one asyncio client may send so many
 
 MAX_BATCH_ROWS = 100_000
 MAX_K = 1_000
+MAX_BATCH_EXAMPLES = 5_000
+MAX_EXAMPLE_BYTES = 2**18
+MAX_CLASSES = 10_000
+MAX_LABEL_BYTES = 2**20  # of all classes' names together, since every reply lists them
 
 MAX_BATCH_USERS = 10_000
 MAX_BATCH_ITEMS = 10_000

@@ -24,7 +24,7 @@ class Role(IntEnum):
 
 
 def least_role(rpc: Rpc) -> Role:
-    if rpc.writes:
+    if rpc.writes or rpc.name == "list_examples":
         return Role.FULL
     return Role.PUBLIC if rpc.name in public.OPEN_RPCS else Role.READ
 
@@ -55,7 +55,9 @@ class Tokens:
                     return role
                 if role is Role.PUBLIC:
                     raise public.refusal("write, list users or histories, or ask for many users")
-                raise PermissionDenied("this token can only read", reason="READ_ONLY")
+                raise PermissionDenied(
+                    "this token may not write, or list examples", reason="READ_ONLY"
+                )
         raise Unauthenticated("the token is not one of this server's", reason="TOKEN_WRONG")
 
 
