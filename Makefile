@@ -23,7 +23,7 @@ up: .venv/.demo  ## run both services and the gateway until Ctrl-C
 test: .venv/.dev  ## tests on real data run where NEARKIN_TEST_DATA names it
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-tools: .venv/.browser $(TOOLS:%=.venv/tools/%/.done) examples/node/node_modules  ## for the tests that otherwise skip
+test-tools: $(TOOLS:%=.venv/tools/%/.done) examples/node/node_modules  ## for the tests that otherwise skip
 
 lint: .venv/.dev check-protos
 	$(BIN)/ruff check .
