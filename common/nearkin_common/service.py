@@ -4,16 +4,19 @@ A `Service` loads a model version into servicers, which have one method for each
 calls them directly, and the `serving` package puts a gRPC server in front of them.
 """
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.message import Message
 
 from nearkin.errors import Unavailable
 from nearkin.transport.rpcs import Rpc, rpcs_of
+from nearkin_common.monitoring.ledger import Ledger
+from nearkin_common.monitoring.overview import Monitor, Overview
 from nearkin_common.registry import ModelFolder, Version
 
 if TYPE_CHECKING:
@@ -30,9 +33,11 @@ class Loaded:
         methods: Mapping[type[Message], Method],
         replica: "Replica | None" = None,
         opened: ExitStack | None = None,
+        overview: Overview | None = None,
     ) -> None:
         self._methods, self.replica = methods, replica
         self._describing = {kind for kind in methods if kind.__name__.startswith("Describe")}
+        self.sum_up = overview.sum_up if overview else lambda: None
         self.close = (opened or ExitStack()).close
 
     def answer(self, request: Message) -> Message:
@@ -40,8 +45,8 @@ class Loaded:
             return self._methods[type(request)](request)
         self.replica.catch_up()
         reply: Any = self._methods[type(request)](request)
-        if type(request) in self._describing:
-            reply.model.store.CopyFrom(self.replica.state())
+        if type(request) in self._describing and (state := self.replica.state()):
+            reply.model.store.CopyFrom(state)
         return reply  # type: ignore[no-any-return]
 
 
@@ -55,10 +60,25 @@ class Service(ABC):
 
     def __init__(self, folder: ModelFolder) -> None:
         self.folder = folder
+        self.ledger = Ledger()
 
     @abstractmethod
     def load(self, version: Version) -> Loaded:
         """Ready to answer, with its kernels compiled."""
+
+    @contextmanager
+    def for_worker(self) -> Iterator[Self]:
+        """The copy for a worker process, which must be started within the block."""
+        own = copy.copy(self)
+        with self.ledger.line() as own.ledger:
+            yield own
+
+    def overview(
+        self, version: Version, monitor: Monitor, live_changes: Callable[[], Mapping[str, int]]
+    ) -> Overview:
+        """The servicer of GetOverview."""
+        reply_type = next(rpc.response for rpc in self.rpcs() if rpc.name == "get_overview")
+        return Overview(reply_type, self.folder, self.ledger, version, monitor, live_changes)
 
     def rpcs(self) -> list[Rpc]:
         return [rpc for descriptor in self.descriptors for rpc in rpcs_of(descriptor)]

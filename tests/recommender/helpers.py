@@ -129,7 +129,8 @@ class Served(RecommenderServicer):
     def __init__(self, version):
         self.model = Model.load(version.load())
         self.state = LiveState(self.model)
-        super().__init__(version, self.model, self.state)
+        no_ids = SimpleNamespace(note_list=lambda *_: "")  # so that equal lists are equal replies
+        super().__init__(version, self.model, self.state, no_ids)
 
 
 def recommend(servicer, user="", history=(), at=None, viewing="", cart=(), **options):

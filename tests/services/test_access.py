@@ -22,7 +22,7 @@ from tests.servers import nearkin, serve
 TOKENS = {"NEARKIN_TOKEN": "full-secret", "NEARKIN_READ_TOKEN": "read-secret"}
 TOKENS["NEARKIN_PUBLIC_TOKEN"] = "public-secret"
 WRITES = {"record", "rate", "unrate", "forget", "set_hidden", "put_items", "delete_items"}
-NOT_PUBLIC = WRITES | {"list_users", "list_ratings", "recommend_batch", "get_items"}
+NOT_PUBLIC = WRITES | {"list_users", "list_ratings", "recommend_batch", "get_items", "get_overview"}
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 
 
@@ -65,7 +65,7 @@ def test_every_rpc_with_every_token(service, folder, request):
 def test_every_rpc_and_field_is_classified_for_the_public_token():
     services = [*InferenceService.descriptors, *RecommenderService.descriptors]
     rpcs = [rpc for service in services for rpc in rpcs_of(service)]
-    assert sorted(rpc.name for rpc in rpcs) == sorted([*public.OPEN_RPCS, *public.CLOSED_RPCS])
+    assert sorted({rpc.name for rpc in rpcs}) == sorted([*public.OPEN_RPCS, *public.CLOSED_RPCS])
     opened = [rpc for rpc in rpcs if rpc.name in public.OPEN_RPCS]
     kinds = [kind.DESCRIPTOR for rpc in opened for kind in (rpc.request, rpc.response)]
     for kind in kinds:

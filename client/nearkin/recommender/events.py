@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Events: TypeAlias = "Iterable[Mapping[str, Any]] | Mapping[str, Any] | DataFrame"
 
-_KEYS = dict.fromkeys(["user", "item", "event", "value", "time", "order"])
+_KEYS = dict.fromkeys(["user", "item", "event", "value", "time", "order", "recommendation_id"])
 _MAX_EXACT = 2**53  # a larger float has lost digits
 
 
@@ -71,8 +71,10 @@ def _add(request: pb.RecordRequest, event: Mapping[str, Any]) -> None:
     if not hasattr(event, "keys"):
         raise InvalidInput(f"an event is a dict, not a {type(event).__name__}")
     if unknown := event.keys() - _KEYS.keys():
-        raise InvalidInput(f"{quoted(min(map(str, unknown)))} is none of {listed([*_KEYS], 6)}")
-    user, item, name, value, time, order = (
+        raise InvalidInput(
+            f"{quoted(min(map(str, unknown)))} is none of {listed([*_KEYS], len(_KEYS))}"
+        )
+    user, item, name, value, time, order, list_id = (
         None if each != each else each for each in map(event.get, _KEYS)
     )
     if user is None or item is None:
@@ -85,6 +87,7 @@ def _add(request: pb.RecordRequest, event: Mapping[str, Any]) -> None:
         type=name,
         value=None if value is None else float(value),
         order_id=None if order is None else _id(order),
+        recommendation_id=None if list_id is None else str(list_id),
     )
     if time is not None:
         added.time.seconds = _seconds(time)

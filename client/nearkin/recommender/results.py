@@ -1,7 +1,7 @@
 """What the recommender answers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
@@ -75,6 +75,18 @@ class Item:
         return f"Item({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
 
+class SimilarItems(Results[Item]):
+    """The items most like one item, most similar first."""
+
+    id = ""  # for an event's "recommendation_id"
+
+    @classmethod
+    def of(cls, reply: pb.ListSimilarItemsResponse) -> Self:
+        items = cls(map(Item.of, reply.items), reply.model_version)
+        items.id = reply.id
+        return items
+
+
 @dataclass(slots=True)
 class Recommendations:
     """One list of recommendations, best first."""
@@ -84,6 +96,7 @@ class Recommendations:
     unknown_items: list[str]  # of the request's history, product and cart
     model_version: str
     user_known: bool = False  # whether the server has any rating or event of the user
+    id: str = field(default="", compare=False)  # for an event's "recommendation_id"
 
     @classmethod
     def of(cls, reply: pb.RecommendResponse) -> Self:
@@ -93,6 +106,7 @@ class Recommendations:
             reply.unknown_item_ids[:],
             reply.model_version,
             reply.user_known,
+            reply.id,
         )
 
     def __iter__(self) -> Iterator[Item]:

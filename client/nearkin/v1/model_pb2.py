@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16nearkin/v1/model.proto\x12\nnearkin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe0\x02\n\tModelInfo\x12\x0f\n\x07version\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x39\n\nparameters\x18\x04 \x03(\x0b\x32%.nearkin.v1.ModelInfo.ParametersEntry\x12\x39\n\nevaluation\x18\x05 \x03(\x0b\x32%.nearkin.v1.ModelInfo.EvaluationEntry\x12%\n\x05store\x18\x06 \x01(\x0b\x32\x16.nearkin.v1.StoreState\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x31\n\x0f\x45valuationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"O\n\nStoreState\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x04\x12\x11\n\treachable\x18\x03 \x01(\x08\x12\x0f\n\x07\x66\x61ilure\x18\x04 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16nearkin/v1/model.proto\x12\nnearkin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe0\x02\n\tModelInfo\x12\x0f\n\x07version\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x39\n\nparameters\x18\x04 \x03(\x0b\x32%.nearkin.v1.ModelInfo.ParametersEntry\x12\x39\n\nevaluation\x18\x05 \x03(\x0b\x32%.nearkin.v1.ModelInfo.EvaluationEntry\x12%\n\x05store\x18\x06 \x01(\x0b\x32\x16.nearkin.v1.StoreState\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x31\n\x0f\x45valuationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"O\n\nStoreState\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x04\x12\x11\n\treachable\x18\x03 \x01(\x08\x12\x0f\n\x07\x66\x61ilure\x18\x04 \x01(\t\"\xb2\x01\n\rModelOverview\x12+\n\x08versions\x18\x01 \x03(\x0b\x32\x19.nearkin.v1.StoredVersion\x12@\n\x0clive_changes\x18\x02 \x03(\x0b\x32*.nearkin.v1.ModelOverview.LiveChangesEntry\x1a\x32\n\x10LiveChangesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"~\n\rStoredVersion\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.nearkin.v1.ModelInfo\x12\'\n\x05state\x18\x02 \x01(\x0e\x32\x18.nearkin.v1.VersionState\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0e\n\x06served\x18\x04 \x01(\x08\"\x88\x02\n\x11\x43lassifierTraffic\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\trow_count\x18\x03 \x01(\x04\x12\x15\n\routlier_count\x18\x04 \x01(\x04\x12\x14\n\x0cunsure_count\x18\x05 \x01(\x04\x12&\n\x06labels\x18\x06 \x03(\x0b\x32\x16.nearkin.v1.LabelCount\x12\x18\n\x10recent_row_count\x18\x07 \x01(\r\x12*\n\x08\x66\x65\x61tures\x18\x08 \x03(\x0b\x32\x18.nearkin.v1.FeatureDrift\"B\n\nLabelCount\x12\r\n\x05label\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x16\n\x0etraining_share\x18\x03 \x01(\x01\"K\n\x0c\x46\x65\x61tureDrift\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x64rift\x18\x02 \x01(\x01\x12\r\n\x05limit\x18\x03 \x01(\x01\x12\x0f\n\x07\x64rifted\x18\x04 \x01(\x08\"\xda\x01\n\x12RecommenderTraffic\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\nplacements\x18\x03 \x03(\x0b\x32\x1b.nearkin.v1.PlacementCounts\x12\x12\n\nitem_count\x18\x04 \x01(\r\x12\x18\n\x10shown_item_count\x18\x05 \x01(\r\x12\x1e\n\x16uncredited_event_count\x18\x06 \x01(\x04\"\xda\x01\n\x0fPlacementCounts\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x11\n\tplacement\x18\x02 \x01(\t\x12\x12\n\nlist_count\x18\x03 \x01(\x04\x12\x16\n\x0e\x66\x61llback_count\x18\x04 \x01(\x04\x12\x1a\n\x12unknown_user_count\x18\x05 \x01(\x04\x12\x13\n\x0b\x63lick_count\x18\x06 \x01(\x04\x12\x12\n\ncart_count\x18\x07 \x01(\x04\x12\x16\n\x0epurchase_count\x18\x08 \x01(\x04\x12\x14\n\x0crating_count\x18\t \x01(\x04*\x99\x01\n\x0cVersionState\x12\x1d\n\x19VERSION_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15VERSION_STATE_CURRENT\x10\x01\x12\x16\n\x12VERSION_STATE_GOOD\x10\x02\x12\x1b\n\x17VERSION_STATE_HELD_BACK\x10\x03\x12\x1a\n\x16VERSION_STATE_UNUSABLE\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,6 +36,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELINFO_PARAMETERSENTRY']._serialized_options = b'8\001'
   _globals['_MODELINFO_EVALUATIONENTRY']._loaded_options = None
   _globals['_MODELINFO_EVALUATIONENTRY']._serialized_options = b'8\001'
+  _globals['_MODELOVERVIEW_LIVECHANGESENTRY']._loaded_options = None
+  _globals['_MODELOVERVIEW_LIVECHANGESENTRY']._serialized_options = b'8\001'
+  _globals['_VERSIONSTATE']._serialized_start=1671
+  _globals['_VERSIONSTATE']._serialized_end=1824
   _globals['_MODELINFO']._serialized_start=72
   _globals['_MODELINFO']._serialized_end=424
   _globals['_MODELINFO_PARAMETERSENTRY']._serialized_start=324
@@ -44,4 +48,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELINFO_EVALUATIONENTRY']._serialized_end=424
   _globals['_STORESTATE']._serialized_start=426
   _globals['_STORESTATE']._serialized_end=505
+  _globals['_MODELOVERVIEW']._serialized_start=508
+  _globals['_MODELOVERVIEW']._serialized_end=686
+  _globals['_MODELOVERVIEW_LIVECHANGESENTRY']._serialized_start=636
+  _globals['_MODELOVERVIEW_LIVECHANGESENTRY']._serialized_end=686
+  _globals['_STOREDVERSION']._serialized_start=688
+  _globals['_STOREDVERSION']._serialized_end=814
+  _globals['_CLASSIFIERTRAFFIC']._serialized_start=817
+  _globals['_CLASSIFIERTRAFFIC']._serialized_end=1081
+  _globals['_LABELCOUNT']._serialized_start=1083
+  _globals['_LABELCOUNT']._serialized_end=1149
+  _globals['_FEATUREDRIFT']._serialized_start=1151
+  _globals['_FEATUREDRIFT']._serialized_end=1226
+  _globals['_RECOMMENDERTRAFFIC']._serialized_start=1229
+  _globals['_RECOMMENDERTRAFFIC']._serialized_end=1447
+  _globals['_PLACEMENTCOUNTS']._serialized_start=1450
+  _globals['_PLACEMENTCOUNTS']._serialized_end=1668
 # @@protoc_insertion_point(module_scope)

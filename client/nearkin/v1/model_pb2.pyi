@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,6 +19,38 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _VersionState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _VersionStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VersionState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    VERSION_STATE_UNSPECIFIED: _VersionState.ValueType  # 0
+    """Never sent."""
+    VERSION_STATE_CURRENT: _VersionState.ValueType  # 1
+    """It passed the gate or was promoted, and servers are to serve it."""
+    VERSION_STATE_GOOD: _VersionState.ValueType  # 2
+    """It passed the gate or was promoted, but another version is current."""
+    VERSION_STATE_HELD_BACK: _VersionState.ValueType  # 3
+    """The gate did not let it through."""
+    VERSION_STATE_UNUSABLE: _VersionState.ValueType  # 4
+    """Its manifest is damaged, gone, or of a newer format."""
+
+class VersionState(_VersionState, metaclass=_VersionStateEnumTypeWrapper):
+    """How a version stands in its folder."""
+
+VERSION_STATE_UNSPECIFIED: VersionState.ValueType  # 0
+"""Never sent."""
+VERSION_STATE_CURRENT: VersionState.ValueType  # 1
+"""It passed the gate or was promoted, and servers are to serve it."""
+VERSION_STATE_GOOD: VersionState.ValueType  # 2
+"""It passed the gate or was promoted, but another version is current."""
+VERSION_STATE_HELD_BACK: VersionState.ValueType  # 3
+"""The gate did not let it through."""
+VERSION_STATE_UNUSABLE: VersionState.ValueType  # 4
+"""Its manifest is damaged, gone, or of a newer format."""
+Global___VersionState: _TypeAlias = VersionState  # noqa: Y015
 
 @_typing.final
 class ModelInfo(_message.Message):
@@ -144,3 +177,311 @@ class StoreState(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StoreState: _TypeAlias = StoreState  # noqa: Y015
+
+@_typing.final
+class ModelOverview(_message.Message):
+    """A server's model folder, and what has changed since its version was trained."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LiveChangesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    VERSIONS_FIELD_NUMBER: _builtins.int
+    LIVE_CHANGES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def versions(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredVersion]:
+        """The folder's versions, oldest first."""
+
+    @_builtins.property
+    def live_changes(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """How many live changes of each kind the served version lacks, such as "events" or "ratings"."""
+
+    def __init__(
+        self,
+        *,
+        versions: _abc.Iterable[Global___StoredVersion] | None = ...,
+        live_changes: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["live_changes", b"live_changes", "versions", b"versions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelOverview: _TypeAlias = ModelOverview  # noqa: Y015
+
+@_typing.final
+class StoredVersion(_message.Message):
+    """A version in a model folder."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    SERVED_FIELD_NUMBER: _builtins.int
+    state: Global___VersionState.ValueType
+    """The release gate's verdict."""
+    reason: _builtins.str
+    """Why it is held back or unusable."""
+    served: _builtins.bool
+    """Whether this server answers from it. That is the current one, unless it cannot be loaded."""
+    @_builtins.property
+    def model(self) -> Global___ModelInfo:
+        """What it is. An unusable version has only its name."""
+
+    def __init__(
+        self,
+        *,
+        model: Global___ModelInfo | None = ...,
+        state: Global___VersionState.ValueType = ...,
+        reason: _builtins.str = ...,
+        served: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "reason", b"reason", "served", b"served", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StoredVersion: _TypeAlias = StoredVersion  # noqa: Y015
+
+@_typing.final
+class ClassifierTraffic(_message.Message):
+    """What a classifier's workers have answered from one version. A row of a batch counts as a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    ROW_COUNT_FIELD_NUMBER: _builtins.int
+    OUTLIER_COUNT_FIELD_NUMBER: _builtins.int
+    UNSURE_COUNT_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    RECENT_ROW_COUNT_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The version."""
+    row_count: _builtins.int
+    """The rows labelled."""
+    outlier_count: _builtins.int
+    """Those that were outliers."""
+    unsure_count: _builtins.int
+    """Those whose label had a probability under 0.7."""
+    recent_row_count: _builtins.int
+    """How many of the latest rows drift is measured on: at most 1,000."""
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """When the server loaded it, and began to count."""
+
+    @_builtins.property
+    def labels(self) -> _containers.RepeatedCompositeFieldContainer[Global___LabelCount]:
+        """Every class: those of training, largest first, and then those taught since."""
+
+    @_builtins.property
+    def features(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeatureDrift]:
+        """Each feature's drift, the furthest past its limit first. Empty until there are 100 rows."""
+
+    def __init__(
+        self,
+        *,
+        model_version: _builtins.str = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        row_count: _builtins.int = ...,
+        outlier_count: _builtins.int = ...,
+        unsure_count: _builtins.int = ...,
+        labels: _abc.Iterable[Global___LabelCount] | None = ...,
+        recent_row_count: _builtins.int = ...,
+        features: _abc.Iterable[Global___FeatureDrift] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start_time", b"start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "labels", b"labels", "model_version", b"model_version", "outlier_count", b"outlier_count", "recent_row_count", b"recent_row_count", "row_count", b"row_count", "start_time", b"start_time", "unsure_count", b"unsure_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClassifierTraffic: _TypeAlias = ClassifierTraffic  # noqa: Y015
+
+@_typing.final
+class LabelCount(_message.Message):
+    """How often a label was the answer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    TRAINING_SHARE_FIELD_NUMBER: _builtins.int
+    label: _builtins.str
+    """The label."""
+    count: _builtins.int
+    """The rows that got it."""
+    training_share: _builtins.float
+    """Its share of the training rows, from 0 to 1."""
+    def __init__(
+        self,
+        *,
+        label: _builtins.str = ...,
+        count: _builtins.int = ...,
+        training_share: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "label", b"label", "training_share", b"training_share"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LabelCount: _TypeAlias = LabelCount  # noqa: Y015
+
+@_typing.final
+class FeatureDrift(_message.Message):
+    """How a feature's latest values differ from those of training."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DRIFT_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    DRIFTED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The feature's name."""
+    drift: _builtins.float
+    """The share of the rows that would have to change for the two to agree, from 0 to 1."""
+    limit: _builtins.float
+    """The most drift that chance explains: at least 0.1, and more with few rows."""
+    drifted: _builtins.bool
+    """Whether `drift` is over `limit`."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        drift: _builtins.float = ...,
+        limit: _builtins.float = ...,
+        drifted: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["drift", b"drift", "drifted", b"drifted", "limit", b"limit", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FeatureDrift: _TypeAlias = FeatureDrift  # noqa: Y015
+
+@_typing.final
+class RecommenderTraffic(_message.Message):
+    """The lists that a recommender's workers have served, and the events credited to them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    PLACEMENTS_FIELD_NUMBER: _builtins.int
+    ITEM_COUNT_FIELD_NUMBER: _builtins.int
+    SHOWN_ITEM_COUNT_FIELD_NUMBER: _builtins.int
+    UNCREDITED_EVENT_COUNT_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The version being served."""
+    item_count: _builtins.int
+    """The items that lists may hold."""
+    shown_item_count: _builtins.int
+    """How many of them this version has listed in the last 24 hours."""
+    uncredited_event_count: _builtins.int
+    """Events whose `recommendation_id` is of no version in the folder."""
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """When the server loaded it."""
+
+    @_builtins.property
+    def placements(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlacementCounts]:
+        """The counts since the server started, for the versions still in its folder, newest first. An
+        event counts on the server that records it, so add up those of all replicas.
+        """
+
+    def __init__(
+        self,
+        *,
+        model_version: _builtins.str = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        placements: _abc.Iterable[Global___PlacementCounts] | None = ...,
+        item_count: _builtins.int = ...,
+        shown_item_count: _builtins.int = ...,
+        uncredited_event_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start_time", b"start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_count", b"item_count", "model_version", b"model_version", "placements", b"placements", "shown_item_count", b"shown_item_count", "start_time", b"start_time", "uncredited_event_count", b"uncredited_event_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecommenderTraffic: _TypeAlias = RecommenderTraffic  # noqa: Y015
+
+@_typing.final
+class PlacementCounts(_message.Message):
+    """The lists of one version and placement. A rate is a count of events over `list_count`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    PLACEMENT_FIELD_NUMBER: _builtins.int
+    LIST_COUNT_FIELD_NUMBER: _builtins.int
+    FALLBACK_COUNT_FIELD_NUMBER: _builtins.int
+    UNKNOWN_USER_COUNT_FIELD_NUMBER: _builtins.int
+    CLICK_COUNT_FIELD_NUMBER: _builtins.int
+    CART_COUNT_FIELD_NUMBER: _builtins.int
+    PURCHASE_COUNT_FIELD_NUMBER: _builtins.int
+    RATING_COUNT_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The version that made the lists."""
+    placement: _builtins.str
+    """"home", "product" (with `viewing`), "cart" (with `cart` alone) or "similar"."""
+    list_count: _builtins.int
+    """The lists served."""
+    fallback_count: _builtins.int
+    """Those in which every item is a fallback."""
+    unknown_user_count: _builtins.int
+    """Those asked for a user id of which the server had nothing."""
+    click_count: _builtins.int
+    """The credited events of the type view, which a click is too."""
+    cart_count: _builtins.int
+    """Those of the type cart."""
+    purchase_count: _builtins.int
+    """Those of the type purchase, whatever their quantity."""
+    rating_count: _builtins.int
+    """Those of the type rating, whatever their value."""
+    def __init__(
+        self,
+        *,
+        model_version: _builtins.str = ...,
+        placement: _builtins.str = ...,
+        list_count: _builtins.int = ...,
+        fallback_count: _builtins.int = ...,
+        unknown_user_count: _builtins.int = ...,
+        click_count: _builtins.int = ...,
+        cart_count: _builtins.int = ...,
+        purchase_count: _builtins.int = ...,
+        rating_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cart_count", b"cart_count", "click_count", b"click_count", "fallback_count", b"fallback_count", "list_count", b"list_count", "model_version", b"model_version", "placement", b"placement", "purchase_count", b"purchase_count", "rating_count", b"rating_count", "unknown_user_count", b"unknown_user_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlacementCounts: _TypeAlias = PlacementCounts  # noqa: Y015

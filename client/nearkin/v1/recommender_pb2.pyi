@@ -471,12 +471,17 @@ class RecommendResponse(_message.Message):
     UNKNOWN_ITEM_IDS_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     USER_KNOWN_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
     strategy: Global___Strategy.ValueType
     """What the list rests on."""
     model_version: _builtins.str
     """The model version that answered."""
     user_known: _builtins.bool
     """Whether the server has any rating or event of the user."""
+    id: _builtins.str
+    """This list's own id. An event that gives it as `recommendation_id` is credited to the list's
+    model version and placement.
+    """
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredItem]:
         """The items, best first."""
@@ -493,10 +498,11 @@ class RecommendResponse(_message.Message):
         unknown_item_ids: _abc.Iterable[_builtins.str] | None = ...,
         model_version: _builtins.str = ...,
         user_known: _builtins.bool = ...,
+        id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "model_version", b"model_version", "strategy", b"strategy", "unknown_item_ids", b"unknown_item_ids", "user_known", b"user_known"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "items", b"items", "model_version", b"model_version", "strategy", b"strategy", "unknown_item_ids", b"unknown_item_ids", "user_known", b"user_known"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -602,8 +608,11 @@ class ListSimilarItemsResponse(_message.Message):
 
     ITEMS_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The model version that answered."""
+    id: _builtins.str
+    """This list's own id, as in RecommendResponse."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredItem]:
         """The items, most similar first, without the item itself. The score is the similarity."""
@@ -613,10 +622,11 @@ class ListSimilarItemsResponse(_message.Message):
         *,
         items: _abc.Iterable[Global___ScoredItem] | None = ...,
         model_version: _builtins.str = ...,
+        id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "model_version", b"model_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "items", b"items", "model_version", b"model_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1541,6 +1551,53 @@ class DescribeRecommenderResponse(_message.Message):
 Global___DescribeRecommenderResponse: _TypeAlias = DescribeRecommenderResponse  # noqa: Y015
 
 @_typing.final
+class RecommenderServiceGetOverviewRequest(_message.Message):
+    """Asks for the recommender's overview."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecommenderServiceGetOverviewRequest: _TypeAlias = RecommenderServiceGetOverviewRequest  # noqa: Y015
+
+@_typing.final
+class RecommenderServiceGetOverviewResponse(_message.Message):
+    """The recommender's overview."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    TRAFFIC_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def model(self) -> _model_pb2.ModelOverview:
+        """Its versions and live changes."""
+
+    @_builtins.property
+    def traffic(self) -> _model_pb2.RecommenderTraffic:
+        """Its lists, from all of this server's workers."""
+
+    def __init__(
+        self,
+        *,
+        model: _model_pb2.ModelOverview | None = ...,
+        traffic: _model_pb2.RecommenderTraffic | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "traffic", b"traffic"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "traffic", b"traffic"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecommenderServiceGetOverviewResponse: _TypeAlias = RecommenderServiceGetOverviewResponse  # noqa: Y015
+
+@_typing.final
 class Event(_message.Message):
     """Something that a user did with an item.
 
@@ -1557,6 +1614,7 @@ class Event(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     ORDER_ID_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     """The user, who may be new: 1 to 256 characters."""
     item_id: _builtins.str
@@ -1571,6 +1629,10 @@ class Event(_message.Message):
     """The order that it belongs to: at most 256 characters. Default: a user's purchases of one
     second are one order, as are those of one batch that have no time.
     """
+    recommendation_id: _builtins.str
+    """The `id` of the list that led to it. It only counts towards that list's rates, and is not
+    stored. An id that no server of this model gave out is no error.
+    """
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it happened, at most a day ahead. Default: now."""
@@ -1584,10 +1646,11 @@ class Event(_message.Message):
         value: _builtins.float | None = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         order_id: _builtins.str = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "time", b"time", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "item_id", b"item_id", "order_id", b"order_id", "time", b"time", "type", b"type", "user_id", b"user_id", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "item_id", b"item_id", "order_id", b"order_id", "recommendation_id", b"recommendation_id", "time", b"time", "type", b"type", "user_id", b"user_id", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
     _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015

@@ -14,6 +14,7 @@ import grpc
 
 from nearkin.addresses import Address
 from nearkin.lifecycle import cannot_listen
+from nearkin_common.monitoring.ledger import Ledger
 
 Recorder = Callable[[grpc.StatusCode, float], None]  # takes a call's status and seconds
 
@@ -34,6 +35,9 @@ class NoMetrics:
     def store_polled(self, reachable: bool) -> None:
         pass
 
+    def certificate_loaded(self, expiry: float) -> None:
+        pass
+
 
 class Metrics(NoMetrics):
     """What one worker measures."""
@@ -47,11 +51,6 @@ class Metrics(NoMetrics):
             ["grpc_method", "grpc_status"],
             buckets=[round(bound, 5) for bound in _BUCKETS],
         )
-        self._version = Gauge(
-            "nearkin_model_version",
-            "The lowest version number that a worker serves.",
-            multiprocess_mode="livemin",
-        )
         self._refusals = Counter("nearkin_model_refusals", "Model versions that a worker refused.")
         Gauge("nearkin_workers", "Workers that run.", multiprocess_mode="livesum").set(1)
 
@@ -63,35 +62,41 @@ class Metrics(NoMetrics):
         return lambda code, seconds: observer(code)(seconds)
 
     def model_loaded(self, version: str) -> None:
-        self._version.set(int(version.removeprefix("v")))
+        about = "The lowest version number that a worker serves."
+        _least("nearkin_model_version", about).set(int(version.removeprefix("v")))
 
     def model_refused(self) -> None:
         self._refusals.inc()
 
     def store_polled(self, reachable: bool) -> None:
-        self._store_reachable.set(reachable)
+        about = "1 while every worker's last poll of the store succeeded, else 0."
+        _least("nearkin_store_reachable", about).set(reachable)
 
-    @functools.cached_property
-    def _store_reachable(self) -> Any:
-        """Made on first use, or a service with no store would report 0."""
-        from prometheus_client import Gauge
+    def certificate_loaded(self, expiry: float) -> None:
+        about = "When the TLS certificate that a worker serves expires."
+        _least("nearkin_certificate_expiry_timestamp_seconds", about).set(expiry)
 
-        return Gauge(
-            "nearkin_store_reachable",
-            "1 while every worker's last poll of the store succeeded, else 0.",
-            multiprocess_mode="livemin",
-        )
+
+@functools.cache
+def _least(name: str, about: str) -> Any:
+    """A gauge of the workers' least value. Made on first use, or it would report 0 until then."""
+    from prometheus_client import Gauge
+
+    return Gauge(name, about, multiprocess_mode="livemin")
 
 
 @contextmanager
-def exporting(address: Address) -> Iterator[Address]:
+def exporting(address: Address, ledger: Ledger | None = None) -> Iterator[Address]:
     """Serve the metrics of this process and its children over HTTP. Yields the address taken."""
     with tempfile.TemporaryDirectory(prefix="nearkin-metrics-") as folder:
         os.environ[_FOLDER_VARIABLE] = folder
         from prometheus_client import CollectorRegistry, multiprocess, start_http_server
 
+        from nearkin_common.monitoring.metrics import LedgerCollector
+
         registry = CollectorRegistry()
         multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        registry.register(LedgerCollector(ledger or Ledger()))
         try:
             server, _ = start_http_server(address.port, address.host, registry)
         except OSError as error:

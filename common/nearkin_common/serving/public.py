@@ -18,7 +18,9 @@ CLOSED_RPCS = frozenset(
     {"list_users", "list_ratings", "record", "rate", "unrate", "forget", "set_hidden"}
     | {"put_items", "get_items", "delete_items"}
     | {"recommend_batch"}  # it would try 10,000 guessed ids at once
+    | {"get_overview"}
 )
+FULL_TOKEN_RPCS = frozenset({"get_overview"})  # reads that the read-only token may not make either
 
 # A user's list leaves out what they have seen, so a long or chosen one gives their history away.
 MAX_USER_ITEMS = 20
@@ -90,14 +92,14 @@ FIELDS = {
     ),
     "HistoryEntry": Fields("item_id rating"),
     "ItemList": Fields("item_ids"),
-    "RecommendResponse": Fields("items strategy unknown_item_ids model_version user_known"),
+    "RecommendResponse": Fields("id items strategy unknown_item_ids model_version user_known"),
     "ScoredItem": Fields("id title genres score rating because remainder fallback base"),
     "Reason": Fields("id title rating contribution cause"),
     "PredictRequest": Fields("item_ids history at explain", closed="user_id"),
     "PredictResponse": Fields("predictions strategy model_version"),
     "Prediction": Fields("id title rating because remainder"),
     "ListSimilarItemsRequest": Fields("item_id n", closed="where"),
-    "ListSimilarItemsResponse": Fields("items model_version"),
+    "ListSimilarItemsResponse": Fields("id items model_version"),
     "SearchItemsRequest": Fields("query n"),
     "SearchItemsResponse": Fields("items model_version"),
     "FoundItem": Fields("id title genres rating_count match"),

@@ -57,6 +57,7 @@ class Reloader:
         if (wanted := (model_id, name, version.checksum)) == self._serving and not again:
             return
         replaced, self._router.loaded = self._router.loaded, self._service.load(version)
+        replaced.sum_up()
         replaced.close()
         self._serving = wanted
         self._metrics.model_loaded(name)

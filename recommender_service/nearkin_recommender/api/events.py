@@ -18,21 +18,24 @@ from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 
 _MAX_AHEAD = DAY  # covers a wrong time zone; a later rating would outlast all that follow it
-_FIELDS = attrgetter("user_id", "item_id", "type", "value", "time.seconds", "order_id")
+_FIELDS = attrgetter(
+    "user_id", "item_id", "type", "value", "time.seconds", "order_id", "recommendation_id"
+)
 _PURCHASE, _RATING = EVENT + "purchase", EVENT + "rating"
 _OPPOSITES = {EVENT + TYPES[kind]: EVENT + TYPES[other] for kind, other in OPPOSITES.items()}
 
 
 def read_events(
     events: Sequence[pb.Event], model: Model, state: LiveState
-) -> tuple[list[Change], int]:
-    """The changes, in which equal events are added up; and how many events are left out, as their
-    users have since been forgotten."""
+) -> tuple[list[Change], int, list[tuple[str, str]]]:
+    """The changes, in which equal events are added up; how many events are left out, as their
+    users have since been forgotten; and the list id and kind of each event that has a list id."""
     now, call, skipped = int(time.time()), "~" + os.urandom(4).hex(), 0
     kinds: dict[str, str] = {}
     changes: dict[object, Change] = {}
+    from_lists = []
     for index, event in enumerate(events):
-        user_id, item_id, name, value, when, order = _FIELDS(event)
+        user_id, item_id, name, value, when, order, list_id = _FIELDS(event)
         try:  # the usual case is told apart in line, as calls would take most of the time
             if not (0 < len(user_id) <= MAX_ID_LENGTH >= len(item_id) > 0) or (
                 "\0" in user_id or "\0" in item_id
@@ -66,7 +69,9 @@ def read_events(
         if key in changes:
             value += changes[key].value
         changes[key] = Change(kind, user_id, item_id, value, when, order)
-    return [*changes.values()], skipped
+        if list_id:
+            from_lists.append((list_id, kind))
+    return [*changes.values()], skipped, from_lists
 
 
 def checked_id(what: str, text: str) -> str:

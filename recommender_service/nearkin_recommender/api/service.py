@@ -17,12 +17,14 @@ from nearkin_recommender.api.servicer import RecommenderServicer
 from nearkin_recommender.api.writes import WriteServicer
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
+from nearkin_recommender.monitoring.changes import ChangeCounts
+from nearkin_recommender.monitoring.monitor import Monitor
 
 
 class RecommenderService(Service):
     kind = "recommender"
     descriptors = (DESCRIPTOR.services_by_name["RecommenderService"],)
-    batch_methods = frozenset({"recommend_batch"})
+    batch_methods = frozenset({"recommend_batch", "get_overview"})
 
     def __init__(self, folder: Path, *, store: str | None = None) -> None:
         super().__init__(ModelFolder(folder, self.kind))
@@ -34,12 +36,15 @@ class RecommenderService(Service):
         with ExitStack() as opened:
             log = opened.enter_context(location.opened(self.folder, self._store))
             state = LiveState(model, log.owner.store_id, log.key, log.erased())
-            replica = Replica(self.folder, log, state.start, state.apply, self._notifier)
+            changes = ChangeCounts(state.apply, model.included, log.owner.store_id)
+            replica = Replica(self.folder, log, state.start, changes.apply, self._notifier)
             opened.enter_context(closing(replica))
             events.info("opened the rating store", extra={"store": str(log.database)})
-            reads = RecommenderServicer(version, model, state)
-            writes = WriteServicer(model, version.name, state, replica)
+            monitor = Monitor(version.name, self.folder.version_names(), log.key, state.catalog)
+            reads = RecommenderServicer(version, model, state, monitor)
+            writes = WriteServicer(model, version.name, state, replica, monitor)
             items = ItemServicer(state.catalog, version.name, writes.write)
-            methods = self.methods_of(reads, writes, items)
+            overview = self.overview(version, monitor, changes.counts.copy)
+            methods = self.methods_of(reads, writes, items, overview)
             methods = {kind: with_plain_ids(method) for kind, method in methods.items()}
-            return Loaded(methods, replica, opened.pop_all())
+            return Loaded(methods, replica, opened.pop_all(), overview)

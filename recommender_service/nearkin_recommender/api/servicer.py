@@ -17,6 +17,8 @@ from nearkin_recommender.data.titles import TitleSearch
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
+from nearkin_recommender.monitoring.list_ids import CART, HOME, PRODUCT, SIMILAR
+from nearkin_recommender.monitoring.monitor import Monitor
 from nearkin_recommender.pipeline.explain import MAX_REASONS, top_reasons
 from nearkin_recommender.pipeline.new_items import predict_any
 from nearkin_recommender.pipeline.predict import check_rated
@@ -26,14 +28,15 @@ from nearkin_recommender.pipeline.retrieve import LATER
 from nearkin_recommender.scorers.content import nearest
 
 _MAX_GENRES = 1_000
+_LIST_BYTES = 128  # at least what a list in a batch takes beside its items
 _MAX_EXPLAINED_USERS = 1_000  # in a batch, so that one call does about a second's work at most
 _MAX_PREDICTED_USERS = 250
 
 
 class RecommenderServicer:
-    def __init__(self, version: Version, model: Model, state: LiveState) -> None:
+    def __init__(self, version: Version, model: Model, state: LiveState, monitor: Monitor) -> None:
         self._version, self._version_name = version, version.name
-        self._model, self._state = model, state
+        self._model, self._state, self._monitor = model, state, monitor
         self._recommender = Recommender(model, state)
         self._search = TitleSearch(state.catalog)
         self._replies = Replies(state.catalog)
@@ -44,24 +47,27 @@ class RecommenderServicer:
             request.history, self._model, self._state.catalog
         )
         query = requests.read_query(request.options, self._model, just_rated)
+        user_id, placement = request.user_id, HOME
         if request.viewing or request.cart:
+            placement = PRODUCT if request.viewing else CART
             query, unplaced = requests.read_placement(request, self._state.catalog, query)
             unknown = [*dict.fromkeys(unknown + unplaced)]
-        (picks,) = self._recommender.recommend((request.user_id,), query)
-        known = self._state.has_ratings(request.user_id)
+        (picks,) = self._recommender.recommend((user_id,), query)
+        known = self._state.has_ratings(user_id)
         reply = pb.RecommendResponse(model_version=self._version_name, user_known=known)
         self._replies.write_list(reply, picks)
         if unknown:
             reply.unknown_item_ids.extend(unknown)
         if unknown or query.explain or query.n * self._replies.item_bytes > ROOM:
             check_fits(reply)
+        reply.id = self._monitor.note_list(placement, picks, bool(user_id) and not known)
         return reply
 
     def recommend_batch(self, request: pb.RecommendBatchRequest) -> pb.RecommendBatchResponse:
         query = requests.read_query(request.options, self._model, {})
         item_bytes = self._replies.item_bytes * (1 + MAX_REASONS * query.explain)
         max_users = min(
-            max(1, ROOM // (min(query.n, len(self._state.catalog.ids)) * item_bytes + 64)),
+            max(1, ROOM // (min(query.n, len(self._state.catalog.ids)) * item_bytes + _LIST_BYTES)),
             _MAX_EXPLAINED_USERS if query.explain or query.diversity else limits.MAX_BATCH_USERS,
             _MAX_PREDICTED_USERS if query.predict else limits.MAX_BATCH_USERS,
         )
@@ -72,9 +78,9 @@ class RecommenderServicer:
             user_ids, self._recommender.recommend(user_ids, query), strict=True
         ):
             check_caller()
-            result = reply.results.add(
-                model_version=self._version_name, user_known=is_known(user_id)
-            )
+            known = is_known(user_id)
+            result = reply.results.add(model_version=self._version_name, user_known=known)
+            result.id = self._monitor.note_list(HOME, picks, bool(user_id) and not known)
             self._replies.write_list(result, picks)
         if max_users == 1:
             check_fits(reply)
@@ -94,6 +100,7 @@ class RecommenderServicer:
         for place in range(sum(picks.personal), len(picks.items)):
             reply.items[place].fallback = True
         check_fits(reply)
+        reply.id = self._monitor.note_list(SIMILAR, picks)
         return reply
 
     def predict(self, request: pb.PredictRequest) -> pb.PredictResponse:

@@ -13,19 +13,27 @@ from nearkin_recommender.api.events import checked_id, checked_time, read_events
 from nearkin_recommender.live.changes import HIDE, RATE, UNRATE
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
+from nearkin_recommender.monitoring.monitor import Monitor
 
 _MAX_REQUEST_ID_LENGTH = 64
 _MAX_HIDDEN_AT_ONCE = 10_000
 
 
 class WriteServicer:
-    def __init__(self, model: Model, version: str, state: LiveState, replica: Replica) -> None:
+    def __init__(
+        self, model: Model, version: str, state: LiveState, replica: Replica, monitor: Monitor
+    ) -> None:
         self._model, self._version, self._state, self._replica = model, version, state, replica
+        self._monitor = monitor
 
     def record(self, request: pb.RecordRequest) -> pb.RecordResponse:
         limits.check_batch(len(request.events), limits.MAX_BATCH_EVENTS)
-        changes, skipped = read_events(request.events, self._model, self._state)
-        revision = 0 if request.validate_only else self.write(request, changes)[0]
+        changes, skipped, from_lists = read_events(request.events, self._model, self._state)
+        revision = 0
+        if not request.validate_only:
+            revision, is_retry = self.write(request, changes)
+            if from_lists and not is_retry:
+                self._monitor.note_events(from_lists)
         return pb.RecordResponse(
             revision=revision, model_version=self._version, skipped_count=skipped
         )

@@ -1,0 +1,1 @@
+"""What the classifier answers in production, and how far its rows are from training's."""

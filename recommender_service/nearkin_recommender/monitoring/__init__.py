@@ -1,0 +1,1 @@
+"""The lists that the recommender serves, and the events that follow from them."""
