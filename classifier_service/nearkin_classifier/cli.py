@@ -190,6 +190,7 @@ def serve(
     hide_rows: HideRows = False,
     inference: InferenceOptions,
     server: ServerOptions,
+    options: FitOptions,
 ) -> None:
     """Serve a classifier over gRPC: Nearkin's own API, and the Open Inference Protocol."""
 
@@ -197,7 +198,7 @@ def serve(
         from nearkin_classifier.api.open_inference.service import InferenceService
         from nearkin_classifier.release import trainer
 
-        folder = folder_for(trainer, model)
+        folder = folder_for(trainer, model, options)
         return InferenceService(folder.path, inference, hide_rows=hide_rows)
 
     supervisor.serve("classifier", create, server, say)

@@ -18,6 +18,7 @@ from typing import Any
 from platformdirs import user_data_path
 
 from nearkin.errors import DamagedModel, HeldBack, InvalidInput, NotFound, Unsupported
+from nearkin.options import given
 from nearkin.progress import note
 from nearkin_common.registry import first_release
 from nearkin_common.registry.folder import ModelFolder
@@ -34,10 +35,10 @@ def home() -> Path:
     return Path(os.environ.get("NEARKIN_HOME") or user_data_path("nearkin"))
 
 
-def folder_for(trainer: Trainer[Any], data: str, **once: Any) -> ModelFolder:
+def folder_for(trainer: Trainer[Any], data: str, options: Any = None, **once: Any) -> ModelFolder:
     """`data` if it is a model folder; otherwise our folder for it, trained if the data changed.
 
-    `once` are the options of training that are never recorded.
+    `options` of training, if any is given, replace the recorded ones. `once` are never recorded.
     """
     if is_database(data) or data == "-":
         raise InvalidInput(
@@ -45,31 +46,39 @@ def folder_for(trainer: Trainer[Any], data: str, **once: Any) -> ModelFolder:
             f"`nearkin train {trainer.kind} DATA --out DIR`, and then serve DIR"
         )
     kind, path = trainer.kind, absolute(Path(data).expanduser())
-    if (given := ModelFolder(Path(data).expanduser(), kind)).exists():
-        return given
+    asked = trainer.recipe(data, options).options if options and given(options) else {}
+    if (folder := ModelFolder(Path(data).expanduser(), kind)).exists():
+        if asked:
+            raise InvalidInput(f"{data} is trained already; options of training need a data file")
+        return folder
     if trainer.is_named(data):
         folder = ModelFolder(home() / "models" / kind / data, kind)
-        _refresh(trainer, folder, data, once)
+        _refresh(trainer, folder, data, asked, once)
         return folder
     if not path.exists():
         raise NotFound(f"there is no file or model folder {data}")
     folder = _find(trainer, path)
-    _refresh(trainer, folder, str(path), once)
+    _refresh(trainer, folder, str(path), asked, once)
     if path not in (paths := _paths(folder)):
         kept = [str(each) for each in [*paths, path] if each.exists()]
         folder.write_file(_PATHS, json.dumps(kept).encode())
     return folder
 
 
-def _refresh(trainer: Trainer[Any], folder: ModelFolder, source: str, once: dict[str, Any]) -> None:
-    """Train, with the current version's options, unless that has been done on these files."""
-    options: Mapping[str, Any] = {}
+def _refresh(
+    trainer: Trainer[Any],
+    folder: ModelFolder,
+    source: str,
+    options: Mapping[str, Any],
+    once: dict[str, Any],
+) -> None:
+    """Train, with `options` or the current version's, unless that has been done on these files."""
     if folder.exists() and (current := folder.current_name()):
         folder.make_private()
-        if excuse := _why_not_train(trainer, folder, source):
+        if excuse := _why_not_train(trainer, folder, source, options):
             note(excuse)
             return
-        if recipe := _recipes(folder).get(current):
+        if not options and (recipe := _recipes(folder).get(current)):
             options = recipe.options
     note(f"Training the {folder.kind} on {source} into {folder.path}")
     try:
@@ -78,12 +87,14 @@ def _refresh(trainer: Trainer[Any], folder: ModelFolder, source: str, once: dict
         note(str(error))
 
 
-def _why_not_train(trainer: Trainer[Any], folder: ModelFolder, source: str) -> str:
+def _why_not_train(
+    trainer: Trainer[Any], folder: ModelFolder, source: str, options: Mapping[str, Any]
+) -> str:
     using = f"Using the {folder.kind} trained on {source} in {folder.path}"
-    if trained := _trained_on(trainer, folder, source):
+    if trained := _trained_on(trainer, folder, source, options):
         return str(held_back(folder, trained)) if trained in folder.held_back() else using
     current = folder.current_name()
-    if (current, None) not in _recipes(folder).items():
+    if options or (current, None) not in _recipes(folder).items():
         return ""
     if first_release.is_fresh(folder, source, trainer.stamp(source, {})):
         return using
@@ -95,11 +106,16 @@ def _why_not_train(trainer: Trainer[Any], folder: ModelFolder, source: str) -> s
     )
 
 
-def _trained_on(trainer: Trainer[Any], folder: ModelFolder, source: str) -> str | None:
-    """The current version or a later one, if it was trained on the files as they are now."""
+def _trained_on(
+    trainer: Trainer[Any], folder: ModelFolder, source: str, options: Mapping[str, Any] = {}
+) -> str | None:
+    """The current version or a later one, if it was trained on the files as they are now, and
+    with the `options`, if there are any."""
     recipes, current, is_named = _recipes(folder), folder.current_name(), trainer.is_named(source)
     for name in itertools.dropwhile(lambda name: name != current, recipes):
         recipe = recipes[name]
+        if recipe and options and recipe.options != options:
+            continue
         is_comparable = recipe and (recipe.source == source if is_named else recipe.stamp)
         if recipe and is_comparable and recipe.stamp == trainer.stamp(source, recipe.options):
             return name
