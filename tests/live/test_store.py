@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -236,3 +238,17 @@ def test_the_migrations_build_the_schema_even_when_servers_start_together(
         connection.execute(sa.text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '99'"))
     with pytest.raises(Unsupported, match="upgrade"):
         start("later")
+
+
+def test_sqlite_on_a_network_file_system_needs_only_locks(films_folder, monkeypatch):
+    mount = SimpleNamespace(mountpoint=str(films_folder.resolve()), fstype="nfs4", opts="rw")
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: [mount])
+    with Recommender.load(films_folder) as films:
+        films.rate("new", "1", 5)
+    with Recommender.load(films_folder) as films:
+        assert [rated.id for rated in films.history("new")] == ["1"]
+    with closing(sqlite3.connect(films_folder / "ratings.db")) as connection:
+        assert connection.execute("PRAGMA journal_mode").fetchone() == ("delete",)
+    mount.opts = "rw,nolock"
+    with pytest.raises(InvalidInput, match="without locks"):
+        Recommender.load(films_folder)

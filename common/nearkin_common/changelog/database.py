@@ -1,6 +1,7 @@
 """Connections to SQLite or PostgreSQL, set up for durability. No password gets out of here."""
 
 import os
+import re
 import socket
 import sqlite3
 import threading
@@ -11,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import psutil
 import sqlalchemy as sa
 
 from nearkin import extras
@@ -23,6 +25,11 @@ _TIMEOUTS = sa.text(
     f"SELECT set_config('lock_timeout', '{_PATIENCE}s', true), "
     f"set_config('idle_in_transaction_session_timeout', '{2 * _PATIENCE}s', true)"
 )
+_NETWORK_FILE_SYSTEM = re.compile(
+    r"nfs\d?|cifs|smb\w*|afpfs|afs|ceph|lustre|gpfs|beegfs|ocfs2|gfs2|9p|virtiofs|vboxsf|webdav"
+    r"|(mac|osx)?fuse(\.(?!fuse-overlayfs).*)?"
+)
+_NO_LOCKS = {"nolock", "nolocks", "locallocks", "nobrl", "local_lock=all", "local_lock=posix"}
 
 
 class Database:
@@ -37,6 +44,7 @@ class Database:
         self._url = _parse(url)
         self.file = Path(self._url.database or "") if self._url.drivername == "sqlite" else None
         if self.file:
+            self._journal = _journal_mode(self.file)
             self._engine = sa.create_engine(
                 "sqlite://", creator=self._open_sqlite, poolclass=sa.NullPool, hide_parameters=True
             )
@@ -125,7 +133,11 @@ class Database:
     def _open_sqlite(self) -> sqlite3.Connection:
         assert self.file
         connection = sqlite3.connect(f"{self.file.as_uri()}?mode=rw", _PATIENCE, uri=True)
-        for pragma in "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON":
+        for pragma in (
+            f"journal_mode = {self._journal}",
+            "synchronous = EXTRA",
+            "secure_delete = ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
@@ -163,6 +175,21 @@ def _deadline(connection: sa.Connection) -> Iterator[None]:
             raise
         finally:
             timer.cancel()
+
+
+def _journal_mode(file: Path) -> str:
+    """WAL needs memory that all its users share, which a network file system cannot give."""
+    mounts = [m for m in psutil.disk_partitions(all=True) if file.is_relative_to(m.mountpoint)]
+    mount = max(reversed(mounts), key=lambda m: len(m.mountpoint), default=None)
+    if not (mount and _NETWORK_FILE_SYSTEM.fullmatch(mount.fstype)):
+        return "WAL"
+    if _NO_LOCKS & set(mount.opts.split(",")):
+        raise InvalidInput(
+            f"{file} is on a network file system ({mount.fstype}) that is mounted without locks, "
+            "where SQLite can lose writes; use --store with a local file or PostgreSQL",
+            reason="BAD_STORE",
+        )
+    return "DELETE"
 
 
 def _parse(text: str | Path) -> sa.URL:
