@@ -22,6 +22,7 @@ class Examples:
     labels: Ints  # indices into `classes`
     numbers: Ints  # each row's number among the table's data rows, counted from 1
     left_out: Sequence[str] = ()  # the table's other columns, which a request may still have
+    float_labels: bool = False  # the label column held floats, though a class is "1" and not "1.0"
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -72,6 +73,7 @@ class Examples:
         return files | {
             "left-out": list(self.left_out),
             "label": self.label_name,
+            "float-labels": self.float_labels,
             "features": features,
             "classes": self.classes,
             "examples-rows": self.rows,
@@ -92,4 +94,5 @@ class Examples:
         left_out = stored.get("left-out", [stored["label"]])  # format 1 did not list them
         arrays = stored["examples-rows"], stored["examples-labels"], stored["examples-numbers"]
         loaded = [load_feature(feature) for feature in features]
-        return cls(stored["source"], stored["label"], loaded, stored["classes"], *arrays, left_out)
+        table = stored["source"], stored["label"], loaded, stored["classes"]
+        return cls(*table, *arrays, left_out, stored.get("float-labels", False))

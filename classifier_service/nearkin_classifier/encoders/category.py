@@ -88,5 +88,5 @@ class CategoricalFeature(Feature):
 
 
 def normalize(text: str) -> str:
-    """`text` without its letter case, outer spaces and choice of Unicode form."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    """`text` without its letter case, outer spaces and quotes, and choice of Unicode form."""
+    return unicodedata.normalize("NFKC", text).strip().strip("'").casefold()

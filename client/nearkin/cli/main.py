@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -81,6 +82,7 @@ _TAKE_NEGATIVE_NUMBERS = {"classify", "rate"}
 
 
 def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # or gRPC prints each failed TLS handshake
     gc.set_threshold(50_000)  # at the usual 700, collections take a tenth of the time of importing
     if isinstance(sys.stdout, io.TextIOWrapper):  # titles must not fail in a bare locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -86,9 +86,14 @@ class Replica:
                     reason=BEHIND,
                 )
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether another worker of this server has committed a write that is not yet applied."""
+        return self._notifier.value > self.revision
+
     def catch_up(self) -> None:
         """Wait, briefly, until the writes of this server's other workers are applied."""
-        if self._notifier.value > self.revision:
+        if self.is_behind:
             self.refresh()
 
     def refresh(self) -> None:

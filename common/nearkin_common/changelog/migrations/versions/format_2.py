@@ -25,9 +25,11 @@ SELECT
     row_number() OVER (ORDER BY revision, item_id)
 FROM nearkin_changes
 """
-_MAY_BE_FLOATS = """
+_MAY_BE_RESPELLED = """
 SELECT revision, subject, item FROM nearkin_log
 WHERE subject || item LIKE '%.0%' OR subject || item LIKE '%e+%'
+    OR subject || item LIKE '%E-%' OR subject || item LIKE '% %' OR subject || item LIKE '%''%'
+    OR subject || item LIKE '%="%'
 """
 _RESPELL = "UPDATE nearkin_log SET subject = :subject, item = :item WHERE revision = :n"
 _ERASE = """
@@ -62,7 +64,7 @@ def upgrade() -> None:
 
     copied = run(_COPY, now=int(time.time())).rowcount
     # An id such as 17850.0 is 17850 from now on. It must be respelled before it is hashed.
-    rows = run(_MAY_BE_FLOATS).all()
+    rows = run(_MAY_BE_RESPELLED).all()
     if respelled := [{"n": n, "subject": plain_id(s), "item": plain_id(i)} for n, s, i in rows]:
         connection.execute(sa.text(_RESPELL), respelled)
         run(_ERASE)
