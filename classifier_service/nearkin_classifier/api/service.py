@@ -17,11 +17,16 @@ class ClassifierService(Service):
     descriptors: ClassVar[Sequence[ServiceDescriptor]] = (
         DESCRIPTOR.services_by_name["ClassifierService"],
     )
-    batch_methods = frozenset({"classify_batch"})
+    batch_methods = frozenset({"classify_batch", "get_overview"})
 
     def __init__(self, folder: Path, *, hide_rows: bool = False) -> None:
         super().__init__(ModelFolder(folder, self.kind))
         self._hide_rows = hide_rows
 
     def load(self, version: Version) -> Loaded:
-        return Loaded(self.methods_of(ClassifierServicer(version, hide_rows=self._hide_rows)))
+        native = ClassifierServicer(version, hide_rows=self._hide_rows)
+        overview = self.overview(version, native.monitor, dict)
+        return Loaded(self.methods_of(overview, *self._servicers(native)), overview=overview)
+
+    def _servicers(self, native: ClassifierServicer) -> list[object]:
+        return [native]

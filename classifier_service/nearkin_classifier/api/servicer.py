@@ -5,6 +5,7 @@ from nearkin.errors import PermissionDenied
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin_classifier.api.replies import Replies
 from nearkin_classifier.api.requests import read_row, read_rows
+from nearkin_classifier.monitoring.monitor import Monitor
 from nearkin_classifier.storage import load_model
 from nearkin_common.registry import Version
 
@@ -17,6 +18,7 @@ class ClassifierServicer:
         self.hide_rows = hide_rows
         self.model = load_model(version)
         self.model.warm_up()
+        self.monitor = Monitor(self.model.examples)
         self.replies = Replies(self.model, version, hide_rows=hide_rows)
 
     def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
@@ -24,7 +26,10 @@ class ClassifierServicer:
         k = request.k if request.HasField("k") else None
         coverage = request.coverage if request.HasField("coverage") else None
         row = read_row(request, self.model.schema)
-        return self.replies.one(self.model.classify(row, k, explain=explain, coverage=coverage))
+        answers = self.model.classify(row, k, explain=explain, coverage=coverage)
+        reply = self.replies.one(answers)
+        self.monitor.note(row, answers, self.model.examples.classes)
+        return reply
 
     def classify_batch(self, request: pb.ClassifyBatchRequest) -> pb.ClassifyBatchResponse:
         explain = request.explain and self._may_explain()
@@ -36,7 +41,9 @@ class ClassifierServicer:
         answers = self.model.classify(
             rows, k, explain=explain, coverage=coverage, offset=request.row_offset
         )
-        return self.replies.batch(answers)
+        reply = self.replies.batch(answers)
+        self.monitor.note(rows, answers, self.model.examples.classes)
+        return reply
 
     def describe_classifier(
         self, request: pb.DescribeClassifierRequest

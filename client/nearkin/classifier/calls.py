@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nearkin.classifier.cells import Cell, plain
 from nearkin.classifier.results import Classification, ClassifierInfo
 from nearkin.errors import InvalidInput
+from nearkin.overview import ClassifierTraffic, Overview
 from nearkin.transport.calls import Call, in_chunks
 from nearkin.v1 import classifier_pb2 as pb
 
@@ -62,6 +63,12 @@ def classify_batch(
         len(batch), batch.chunk_size(), lambda part: batch.request(part, k, explain, coverage)
     )
     return Classifications(replies)
+
+
+def overview() -> Call[Overview[ClassifierTraffic]]:
+    """One server's model versions and live changes, what it has answered, and the drift."""
+    reply = yield pb.ClassifierServiceGetOverviewRequest()
+    return Overview.of(reply.model, ClassifierTraffic.of(reply.traffic))
 
 
 def info() -> Call[ClassifierInfo]:

@@ -34,6 +34,7 @@ class Classifier(Client):
     classify = blocking(calls.classify)
     classify_batch = blocking(calls.classify_batch)
     info = blocking(calls.info)
+    overview = blocking(calls.overview)
 
 
 class AsyncClassifier(AsyncClient):
@@ -44,3 +45,4 @@ class AsyncClassifier(AsyncClient):
     classify = awaitable(calls.classify)
     classify_batch = awaitable(calls.classify_batch)
     info = awaitable(calls.info)
+    overview = awaitable(calls.overview)

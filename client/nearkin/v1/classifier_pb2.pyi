@@ -646,6 +646,53 @@ class ClassifyBatchResponse(_message.Message):
 Global___ClassifyBatchResponse: _TypeAlias = ClassifyBatchResponse  # noqa: Y015
 
 @_typing.final
+class ClassifierServiceGetOverviewRequest(_message.Message):
+    """Asks for the classifier's overview."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClassifierServiceGetOverviewRequest: _TypeAlias = ClassifierServiceGetOverviewRequest  # noqa: Y015
+
+@_typing.final
+class ClassifierServiceGetOverviewResponse(_message.Message):
+    """The classifier's overview."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    TRAFFIC_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def model(self) -> _model_pb2.ModelOverview:
+        """Its versions and live changes."""
+
+    @_builtins.property
+    def traffic(self) -> _model_pb2.ClassifierTraffic:
+        """Its answers, from all of this server's workers."""
+
+    def __init__(
+        self,
+        *,
+        model: _model_pb2.ModelOverview | None = ...,
+        traffic: _model_pb2.ClassifierTraffic | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "traffic", b"traffic"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "traffic", b"traffic"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClassifierServiceGetOverviewResponse: _TypeAlias = ClassifierServiceGetOverviewResponse  # noqa: Y015
+
+@_typing.final
 class DescribeClassifierRequest(_message.Message):
     """Asks for the classifier's description."""
 

@@ -11,7 +11,6 @@ from nearkin_classifier.api.open_inference.servicer import InferenceServicer
 from nearkin_classifier.api.service import ClassifierService
 from nearkin_classifier.api.servicer import ClassifierServicer
 from nearkin_common.registry import Version
-from nearkin_common.service import Loaded
 
 
 class InferenceService(ClassifierService):
@@ -28,10 +27,9 @@ class InferenceService(ClassifierService):
         with contextlib.suppress(DamagedModel, Unsupported):  # an older version will then serve
             self._choose_name(self.folder.current())
 
-    def load(self, version: Version) -> Loaded:
-        native = ClassifierServicer(version, hide_rows=self._hide_rows)
-        self._choose_name(version)
-        return Loaded(self.methods_of(native, InferenceServicer(native, self._options)))
+    def _servicers(self, native: ClassifierServicer) -> list[object]:
+        self._choose_name(native.version)
+        return [native, InferenceServicer(native, self._options)]
 
     def _choose_name(self, version: Version) -> None:
         """Name the model after its table, once: a new version must not rename it."""

@@ -21,6 +21,7 @@ _REPLY_ALLOWANCE = 16_384  # bytes for a reply's id, names, shapes and parameter
 class InferenceServicer:
     def __init__(self, native: ClassifierServicer, options: InferenceOptions) -> None:
         self._model, self._max_batch_rows = native.model, native.replies.max_batch_rows
+        self._monitor = native.monitor
         version = native.version.name
         self._name = options.model_name or ""
         self._version = options.model_version or version
@@ -78,6 +79,7 @@ class InferenceServicer:
             reply.parameters["filled_rows"].string_param = json.dumps(listed)
         for name in names:
             self._outputs.add(reply, name, answers, raw=bool(request.raw_input_contents))
+        self._monitor.note(rows, answers, self._model.examples.classes)
         return reply
 
     def _serves(self, name: str, version: str) -> bool:
