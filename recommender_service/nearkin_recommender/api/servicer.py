@@ -14,7 +14,6 @@ from nearkin_recommender.api.replies import ROOM, Replies, check_fits, strategy
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.scale import as_written
 from nearkin_recommender.data.titles import TitleSearch
-from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 from nearkin_recommender.monitoring.list_ids import CART, HOME, PRODUCT, SIMILAR
@@ -24,8 +23,6 @@ from nearkin_recommender.pipeline.new_items import predict_any
 from nearkin_recommender.pipeline.predict import check_rated
 from nearkin_recommender.pipeline.query import Query
 from nearkin_recommender.pipeline.recommender import Recommender
-from nearkin_recommender.pipeline.retrieve import LATER
-from nearkin_recommender.scorers.content import nearest
 
 _MAX_GENRES = 1_000
 _LIST_BYTES = 128  # at least what a list in a batch takes beside its items
@@ -40,7 +37,7 @@ class RecommenderServicer:
         self._recommender = Recommender(model, state)
         self._search = TitleSearch(state.catalog)
         self._replies = Replies(state.catalog)
-        self._warm_up()
+        self._recommender.warm_up()
 
     def recommend(self, request: pb.RecommendRequest) -> pb.RecommendResponse:
         just_rated, unknown = requests.read_history(
@@ -191,12 +188,3 @@ class RecommenderServicer:
             reply.min_rating, reply.max_rating = scale.low, scale.high
             reply.liked_rating = scale.liked
         return reply
-
-    def _warm_up(self) -> None:
-        """Compile or load every kernel that a request can reach."""
-        scale = self._model.scale
-        query = Query(1, LATER, allow_seen=True, explain=True, predict=scale.is_rated)
-        list(self._recommender.recommend(["", ""], query))
-        for each in (query._replace(just_rated={0: scale.high}), query._replace(cart=[0])):
-            list(self._recommender.recommend([""], each))
-        nearest(CSR.empty(0), CSR.empty(0), 0, 1)

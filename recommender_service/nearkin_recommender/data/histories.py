@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin_common.arrays import Doubles, Floats, Integer, Ints, Longs, frozen
+from nearkin_common.arrays import Doubles, Flags, Floats, Integer, Ints, Longs, frozen
 from nearkin_common.kernels import kernel
 from nearkin_recommender.data.ragged import Ragged
 from nearkin_recommender.linalg.csr import CSR
@@ -68,3 +68,13 @@ def seen_items(histories: Histories, user: Integer) -> Ints:
     if not histories.tallies.shape[1]:
         return histories.items[own].copy()
     return histories.items[own][histories.tallies[own, ORDERS] > 0]
+
+
+@kernel()
+def without_seen(allowed: Flags, history: Histories) -> Flags:
+    """A copy of `allowed` without one user's seen items. It may end before some of those."""
+    left = allowed.copy()
+    for item in seen_items(history, np.int64(0)):
+        if item < len(left):
+            left[item] = False
+    return left

@@ -112,6 +112,16 @@ def add_product(left: CSR, row: Integer, right: CSR, sums: Floats) -> None:
 
 
 @kernel()
+def dense_product(matrix: CSR, vector: Floats) -> Floats:
+    """`matrix` times `vector`. For a small matrix, scipy's checks take longer than the product."""
+    product = np.zeros(len(matrix.starts) - 1, np.float32)
+    for row in range(len(product)):
+        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
+            product[row] += matrix.weights[entry] * vector[matrix.columns[entry]]
+    return product
+
+
+@kernel()
 def sampled_product(left: CSR, right: CSR, width: int, targets: Ints) -> Floats:
     """The columns `targets` of `left` times `right`, dense."""
     product = np.empty((len(left.starts) - 1, len(targets)), np.float32)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from nearkin_common.arrays import Doubles, Floats, Integer, Ints, Longs
+from nearkin_common.arrays import Doubles, Flags, Floats, Integer, Ints, Longs, frozen
 from nearkin_common.kernels import kernel
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.linalg.inverse import for_bands
@@ -59,6 +60,19 @@ def top_k(scores: Floats, items: Ints, k: Integer, floor: float) -> tuple[Ints, 
             best_items[rank] = _LOW_BITS - (key & _LOW_BITS)
             best_scores[rank] = np.int32(_ordered(key >> 32)).view(np.float32)
     return best_items, best_scores
+
+
+def best(scores: ArrayLike, allowed: Flags, n: int, floor: float = -np.inf) -> tuple[Ints, Floats]:
+    """`top_k` of the items that are `allowed`, where each score's place is its item."""
+    return _best(frozen(scores, np.float32), allowed, n, floor)
+
+
+@kernel()
+def _best(scores: Floats, allowed: Flags, n: int, floor: float) -> tuple[Ints, Floats]:
+    kept, items = np.empty(len(scores), np.float32), np.empty(len(scores), np.int32)
+    for item in range(len(scores)):
+        kept[item], items[item] = scores[item] if allowed[item] else np.float32(-np.inf), item
+    return top_k(kept, items, n, floor)
 
 
 def pruned(rows_of: Callable[[slice], Floats], factors: Doubles, keep: int) -> CSR:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin_common.arrays import Flags, Floats, Ints
+from nearkin_common.arrays import Flags, Floats, Ints, frozen
 from nearkin_recommender.data.catalog import LISTED, PUT
-from nearkin_recommender.linalg.csr import CSR, ScipyCSR
+from nearkin_recommender.linalg.csr import CSR, dense_product
 from nearkin_recommender.live.catalog import LiveCatalog
 from nearkin_recommender.scorers.content import Content, nearest
 
@@ -39,10 +39,16 @@ class NewItems:
 
     @cached_property
     def is_trained(self) -> Flags:
-        return self.rows[: self.size] < 0
+        """For each item of the version; then False, for all later ones."""
+        return np.append(self.rows[: self.size] < 0, False)
+
+    @cached_property
+    def is_known(self) -> Flags:
+        """As `rows`: whether the item is trained or new, and not one that only events named."""
+        return (np.arange(len(self.rows)) < self.size) | (self.rows >= 0)
 
     def are_trained(self, items: Ints) -> Flags:
-        return (items < self.size) & (self.rows.take(items, mode="clip") < 0)
+        return self.is_trained.take(items, mode="clip")
 
     def row(self, item: int) -> int:
         return int(self.rows.take(item, mode="clip"))
@@ -58,7 +64,7 @@ class NewItems:
 
     def means(self, values: Floats) -> Floats:
         """For each new item, the weighted mean of its proxies' `values`."""
-        return np.asarray(self._by_proxy @ values)
+        return dense_product(self._by_proxy, frozen(values, np.float32))
 
     def cosines(self, row: int) -> tuple[Floats, Floats]:
         """Those of one new item's content to each item of the version, and to each new one."""
@@ -71,9 +77,9 @@ class NewItems:
         return np.asarray(trained), np.asarray(self.features.scipy(width) @ own)
 
     @cached_property
-    def _by_proxy(self) -> ScipyCSR:
+    def _by_proxy(self) -> CSR:
         lengths = (self.weights > 0).sum(axis=1)
-        return CSR.of_padded(self.proxies, self.weights, lengths).scipy(self.size)
+        return CSR.of_padded(self.proxies, self.weights, lengths)
 
 
 class NewItemIndex:

@@ -105,11 +105,6 @@ class LiveState:
         events = self.events(user_id, just_rated, at)
         return self._model.aggregation.histories(events)
 
-    def history(self, user_id: str, just_rated: Mapping[int, float], at: int) -> Histories:
-        """The ratings that answers rest on."""
-        ratings, size = self.ratings(user_id, just_rated, at), len(self._model.catalog)
-        return ratings.where(ratings.items < size) if len(self.catalog.ids) > size else ratings
-
     def trained(self, user_id: str) -> Histories:
         """The ratings that training had, unless the user has been forgotten."""
         return self._model.aggregation.histories(self._stored_events(user_id))

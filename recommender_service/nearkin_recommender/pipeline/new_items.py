@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nearkin_common.arrays import Doubles, Flags, Floats, Ints, frozen
-from nearkin_recommender.data.histories import Histories, seen_items
-from nearkin_recommender.linalg.topk import top_k
+from nearkin_common.arrays import Doubles, Flags, Floats, Ints
+from nearkin_recommender.data.histories import Histories, without_seen
+from nearkin_recommender.linalg.topk import best
 from nearkin_recommender.live.proxies import NewItems
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline.explain import with_reasons
@@ -25,48 +25,57 @@ _CAREFUL = 20  # the last entries of a history get typical proxies, and earlier 
 _PLACES_FOR_EACH = 5  # a list holds one new item in so many, unless it would be short
 
 
-class Settled:
-    """The precomputed lists that no new item gets into, as long as nothing changes.
+class Standing:
+    """How the new items stand, as long as the catalog, the filter and their takers stay the same.
 
-    Finding that out takes twenty times as long as looking a list up, so it is done once.
+    A new item's score is a discounted mean of its proxies' scores in the first stage.
     """
 
     def __init__(
-        self, new: NewItems, passed: Flags | None, takers: Mapping[int, int], width: int
+        self,
+        model: Model,
+        new: NewItems,
+        passed: Flags | None,
+        takers: Mapping[int, int],
+        width: int,
     ) -> None:
-        self._new, self._passed, self._takers = new, passed, takers
+        """`takers` counts each new item's live users."""
+        self.new, self._passed, self._takers, self._width = new, passed, takers, width
         self.allowed = widened(passed, new.size, width)
-        self.trained = self.allowed[: new.size] & new.is_trained
-        self.lengths: dict[str, int] = {}  # by user id; a shorter list is only harder to get into
-        self._width = width
+        self.trained = self.allowed[: new.size] & new.is_trained[:-1]
+        # By user id, the length of a precomputed list that no new item gets into. Finding that out
+        # takes ten times as long as looking the list up.
+        self.settled: dict[str, int] = {}
+
+        counts = np.zeros(len(new.items))
+        if takers:
+            rows = new.rows.take([*takers], mode="clip")
+            counts[rows[rows >= 0]] = np.array([*takers.values()])[rows >= 0]
+        self.trust = DISCOUNT + (_PROVEN - DISCOUNT) * counts / (counts + _HALFWAY)
+        # With enough takers it is as popular as the most popular item.
+        earned = counts / np.maximum(counts + _HALFWAY, model.catalog.counts.item(0))
+        self.popularity = DISCOUNT * new.means(model.popularity.scores) * (1 - earned) + earned
 
     def holds_for(
         self, new: NewItems, passed: Flags | None, takers: Mapping[int, int], width: int
     ) -> bool:
-        is_same = new is self._new and passed is self._passed
+        is_same = new is self.new and passed is self._passed
         return is_same and takers == self._takers and width == self._width
 
 
-def known_entries(new: NewItems, history: Histories) -> Histories:
-    """Without the items that only events have named."""
-    return history.where(
-        (history.items < new.size) | (new.rows.take(history.items, mode="clip") >= 0)
-    )
-
-
-def stood_in(model: Model, new: NewItems, context: Context) -> tuple[Context, Histories]:
+def stood_in(model: Model, standing: Standing, context: Context) -> tuple[Context, Histories]:
     """`context` with trained items only; and the entry that each one of its history stands for.
 
     A new item's entry goes to a proxy that the history lacks, which stays recommendable.
     """
-    query, history = context.query, context.history
-    allowed = context.allowed[: new.size] & new.is_trained
-    places = np.flatnonzero(~new.are_trained(history.items))
+    new, (query, allowed, history, trained, ranking) = standing.new, context
+    is_own = allowed is not standing.allowed  # a placement's
+    allowed = allowed[: new.size] & standing.trained if is_own else standing.trained
+    places = (~new.are_trained(history.items)).nonzero()[0]
     if not len(places):
-        return context._replace(allowed=allowed), history
+        return Context(query, allowed, history, trained, ranking), history
     if not query.allow_seen:
-        seen = seen_items(history, 0)
-        allowed[seen[seen < new.size]] = False
+        allowed = without_seen(allowed, history)
     items, tallies = history.items.copy(), history.tallies.copy()
     taken = set(items.tolist())
     for place in places[::-1].tolist():
@@ -76,60 +85,46 @@ def stood_in(model: Model, new: NewItems, context: Context) -> tuple[Context, Hi
         items[place] = next((each for each in proxies if each not in taken), -1)
         taken.add(items.item(place))
     tallies[places] = 0  # nobody bought the proxy, so nobody buys it again
-    trained = Histories.of(history.starts, items, history.values, history.times, tallies)
-    query = query._replace(allow_seen=True)
-    context = context._replace(query=query, allowed=allowed, history=trained.where(items >= 0))
-    return context, history.where(items >= 0)
+    stand_ins = Histories.of(history.starts, items, history.values, history.times, tallies)
+    query, kept = query._replace(allow_seen=True), items >= 0
+    return Context(query, allowed, stand_ins.where(kept), trained, ranking), history.where(kept)
 
 
 def add_new_items(
-    model: Model,
-    new: NewItems,
-    takers: Mapping[int, int],
-    context: Context,
-    trained: Context,
-    entries: Histories,
-    picks: Picks,
+    standing: Standing, context: Context, trained: Context, personal: Floats, picks: Picks
 ) -> Picks:
-    """Merge new items into `picks`, which were ranked for `trained`, and then explain them all.
+    """Merge new items into `picks`, which were ranked for `trained` from the `personal` scores.
 
-    A new item's score is a discounted mean of its proxies' scores in the first stage. It gets a
-    place if it would have had one in that stage's own list. `takers` counts each one's live users.
+    One gets a place if it would have had one in the first stage's own list.
     """
-    query, retriever = context.query, trained.ranking.retriever
-    personal, share = retriever.scores(trained.history, query.at)
-    popularity = model.popularity.scores
-
-    counts = np.zeros(len(new.items))
-    if takers:
-        rows = new.rows.take([*takers], mode="clip")
-        counts[rows[rows >= 0]] = np.array([*takers.values()])[rows >= 0]
-    trust = DISCOUNT + (_PROVEN - DISCOUNT) * counts / (counts + _HALFWAY)
-    own = trust * new.means(personal)
-    # With enough takers it is as popular as the most popular item.
-    earned = counts / np.maximum(counts + _HALFWAY, model.catalog.counts[0])
-    scores = own + max(share, 1e-9) * (DISCOUNT * new.means(popularity) * (1 - earned) + earned)
-
-    allowed = context.allowed[new.items]
-    if not query.allow_seen:
-        seen = new.rows.take(seen_items(context.history, 0), mode="clip")
-        allowed[seen[seen >= 0]] = False
-    rows, scores = best(scores, allowed, new_item_quota(query.n, len(picks.items)))
+    new, query, popularity = standing.new, context.query, trained.ranking.retriever.popularity
+    share = popularity.share_at(query.at) if any(picks.personal) or personal.any() else 1.0
+    own = standing.trust * new.means(personal)
+    rows, scores = best(
+        own + max(share, 1e-9) * standing.popularity,
+        _left(context)[new.items],
+        new_item_quota(query.n, len(picks.items)),
+    )
     if picks.items and len(rows):
-        left = trained.allowed.copy()
-        if not trained.query.allow_seen:
-            left[seen_items(trained.history, 0)] = False
-        _, firsts = best(personal + share * popularity, left, len(picks.items))
-        scores = scores + (min(picks.scores) - firsts[-1]) - 1e-9
+        totals = personal + share * popularity.scores if share else personal
+        last = best(totals, _left(trained), len(picks.items))[1].item(-1)
+        if scores.item(0) <= last and len(picks.items) == query.n:
+            return picks
+        scores = scores + (min(picks.scores) - last) - 1e-9
     more = Picks(new.items[rows].tolist(), scores.tolist(), (own[rows] != 0).tolist())
-    picks = merged(picks, more, query.n)
+    return merged(picks, more, query.n)
 
+
+def annotate(
+    model: Model, standing: Standing, trained: Context, entries: Histories, picks: Picks
+) -> Picks:
+    """Add the predicted ratings and the reasons that the query asks for, of new items too."""
+    new, query, retriever = standing.new, trained.query, trained.ranking.retriever
     if query.predict:
         check_rated(model)
         if model.predictor:
-            picks = picks._replace(
-                ratings=predict_any(model, new, trained, picks.items)[0].tolist()
-            )
+            ratings, _ = predict_any(model, new, trained, picks.items)
+            picks = picks._replace(ratings=ratings.tolist())
     if not query.explain:
         return picks
     items = np.array(picks.items, np.int32)
@@ -141,7 +136,7 @@ def add_new_items(
     if len(rows := new.rows[items[~is_trained]]):
         proxies, weights = _spread(new, new.items[rows].tolist())
         by_proxy = retriever.contributions(trained.history, query.at, proxies)
-        parts[:, ~is_trained] = by_proxy @ weights * trust[rows]
+        parts[:, ~is_trained] = by_proxy @ weights * standing.trust[rows]
     return with_reasons(model, query, entries, picks, parts)
 
 
@@ -172,18 +167,16 @@ def merged(picks: Picks, more: Picks, n: int) -> Picks:
     return Picks(*map(list, zip(*first, strict=True))) if first else picks
 
 
-def best(
-    scores: Floats | Doubles, allowed: Flags, n: int, floor: float = -np.inf
-) -> tuple[Ints, Floats]:
-    kept = np.where(allowed, scores, -np.inf).astype(np.float32)
-    return top_k(kept, frozen(np.arange(len(kept)), np.int32), n, floor)
-
-
 def widened(allowed: Flags | None, size: int, width: int) -> Flags:
     """A copy of a filter's result for at least `width` items, of which the version has `size`."""
     flags = np.zeros(max(width, 0 if allowed is None else len(allowed)), np.bool_)
     flags[: size if allowed is None else len(allowed)] = True if allowed is None else allowed
     return flags
+
+
+def _left(context: Context) -> Flags:
+    query, allowed, history, *_ = context
+    return allowed if query.allow_seen else without_seen(allowed, history)
 
 
 def _by_typicality(model: Model, proxies: Ints, weights: Floats) -> list[int]:

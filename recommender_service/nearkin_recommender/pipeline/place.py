@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin_recommender.data.events import Events
-from nearkin_recommender.data.histories import Histories, seen_items
+from nearkin_recommender.data.histories import Histories, without_seen
 from nearkin_recommender.model import Model
 from nearkin_recommender.pipeline.query import Context
 
@@ -14,10 +14,8 @@ def placed(model: Model, context: Context) -> Context:
     shown = [*query.cart] if query.viewing is None else [*query.cart, query.viewing]
     if not shown:
         return context
-    allowed = allowed.copy()
+    allowed = allowed.copy() if query.allow_seen else without_seen(allowed, history)
     allowed[shown] = False
-    if not query.allow_seen:
-        allowed[seen_items(history, 0)] = False
     query, liked = query._replace(allow_seen=True), model.scale.checked(None)
 
     def just_liked(items: list[int]) -> Histories:

@@ -16,8 +16,8 @@ _N = 50
 
 def precompute(ranking: Ranking, allow_seen: bool, block: Histories) -> Lists:
     """The lists of a block of users, for a later visit."""
-    everything = np.ones(len(ranking.retriever.popularity.scores), np.bool_)
-    return ranking.lists(block, np.full(block.user_count, LATER), everything, allow_seen, _N)
+    times = np.full(block.user_count, LATER)
+    return ranking.lists(block, times, ranking.retriever.everything, allow_seen, _N)
 
 
 def is_plain(query: Query, allow_seen: bool) -> bool:

@@ -28,11 +28,25 @@ class Ranking:
     network: Network | None = None
 
     def lists(
+        self,
+        histories: Histories,
+        times: Longs,
+        allowed: Flags,
+        allow_seen: bool,
+        n: int,
+        sums: Floats | None = None,
+    ) -> Lists:
+        """The best `n` of the `allowed` items for each user, who asks at their own time.
+
+        For a lone user, the retriever's scores of all items are left in `sums`.
+        """
+        if len(times) > _USERS_A_TASK:
+            return self._in_tasks(histories, times, allowed, allow_seen, n)
+        return self._lists(histories, times, allowed, allow_seen, n, sums)
+
+    def _in_tasks(
         self, histories: Histories, times: Longs, allowed: Flags, allow_seen: bool, n: int
     ) -> Lists:
-        """The best `n` of the `allowed` items for each user, who asks at their own time."""
-        if len(times) <= _USERS_A_TASK:
-            return self._lists(histories, times, allowed, allow_seen, n)
         lists = Lists.blank(len(times), n)
 
         def task(start: int) -> None:
@@ -46,24 +60,36 @@ class Ranking:
         return lists
 
     def _lists(
-        self, histories: Histories, times: Longs, allowed: Flags, allow_seen: bool, n: int
+        self,
+        histories: Histories,
+        times: Longs,
+        allowed: Flags,
+        allow_seen: bool,
+        n: int,
+        sums: Floats | None = None,
     ) -> Lists:
         if not (self.sources and self.network):
-            return self.retriever.retrieve(histories, times, allowed, allow_seen, n)
-        items, scores, _ = self.candidates(histories, times, allowed, allow_seen, n)
+            return self.retriever.retrieve(histories, times, allowed, allow_seen, n, sums)
+        items, scores, _ = self.candidates(histories, times, allowed, allow_seen, n, sums)
         lists, rank = Lists.blank(len(times), n), _rank if len(times) == 1 else _rank_without_gil
         rank(self.sources, self.network, histories, times, items, scores, *lists)
         return lists
 
     def candidates(
-        self, histories: Histories, times: Longs, allowed: Flags, allow_seen: bool, n: int = 0
+        self,
+        histories: Histories,
+        times: Longs,
+        allowed: Flags,
+        allow_seen: bool,
+        n: int = 0,
+        sums: Floats | None = None,
     ) -> Lists:
         """The retriever's best, with the items that were trending at each user's time."""
         assert self.sources
         trend = self.sources.trend
         trending = trend.trending[trend.ends.searchsorted(times, side="right")]
         return self.retriever.retrieve(
-            histories, times, allowed, allow_seen, max(n, CANDIDATES), trending
+            histories, times, allowed, allow_seen, max(n, CANDIDATES), sums, trending
         )
 
     def contributions(self, history: Histories, at: int, targets: Ints) -> Floats:
@@ -72,7 +98,7 @@ class Ranking:
         if not (self.sources and self.network and parts.size):
             return parts
         popularity = self.retriever.popularity
-        impersonal = popularity.scores[targets] * popularity.share * (at >= popularity.since)
+        impersonal = popularity.scores[targets] * popularity.share_at(at)
         first = (impersonal + parts.sum(axis=0)).astype(np.float32)
         (features,) = self.sources.features(history, np.array([at]), targets[None], first[None])
         bare = self.sources.without_history(features)

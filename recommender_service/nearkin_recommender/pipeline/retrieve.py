@@ -58,6 +58,7 @@ class Retriever:
 
     def __init__(self, scorers: Sequence[Scorer], popularity: Popularity) -> None:
         self.scorers, self.popularity = scorers, popularity
+        self.everything = np.ones(len(popularity.scores), np.bool_)  # allows every item
         shares = frozen(np.transpose([scorer.shares for scorer in scorers]), np.float64)
         self._ignores_visits = bool((shares[0] == shares[1]).all())
         self._mix = _Mix(
@@ -81,11 +82,13 @@ class Retriever:
         allowed: Flags,
         allow_seen: bool,
         n: int,
+        sums: Floats | None = None,
         forced: Ints = _NONE_FORCED,
     ) -> Lists:
         """The best `n` of the `allowed` items for each user, who asks at their own time.
 
-        Those of a user's row of `forced` come first, whatever their scores.
+        The last user's `scores` are left in `sums`. Those of a user's row of `forced` come first,
+        whatever their scores.
         """
         lists = Lists.blank(len(times), n)
         retrieve = _retrieve if len(times) == 1 else _retrieve_without_gil
@@ -97,16 +100,16 @@ class Retriever:
             allowed,
             allow_seen,
             forced,
+            np.empty(len(self.everything), np.float32) if sums is None else sums,
             *lists,
         )
         return lists
 
-    def scores(self, history: Histories, at: int) -> tuple[Floats, float]:
-        """Every item's personal score, and the share of its popularity that a list adds to that."""
+    def scores(self, history: Histories, at: int) -> Floats:
+        """Every item's personal score."""
         sums, scratch = np.empty((2, len(self._mix.items)), np.float32)
-        if not _score(self._mix, self._profiles(history), history, 0, at, sums, scratch).any():
-            return sums, 1.0
-        return sums, self.popularity.share * (at >= self.popularity.since)
+        _score(self._mix, self._profiles(history), history, 0, at, sums, scratch)
+        return np.asarray(sums)
 
     def contributions(self, history: Histories, at: int, targets: Ints) -> Floats:
         """[history, targets]: what each history item adds to the score of each target."""
@@ -135,13 +138,14 @@ def _retrieve(
     allowed: Flags,
     allow_seen: bool,
     forced: Ints,
+    sums: Floats,
     items: Ints,
     scores: Floats,
     personal: Flags,
 ) -> None:
     """Fill in the last three arrays, which are those of `Lists`."""
     size, n, popularity = len(mix.items), items.shape[1], mix.popularity
-    sums, totals = np.empty(size, np.float32), np.empty(size, np.float32)
+    totals = np.empty(size, np.float32)
     items[:], scores[:], personal[:] = -1, 0, False
     for user in range(len(times)):
         if not _score(mix, profiles, histories, user, times[user], sums, totals).any():

@@ -3,9 +3,10 @@
 import numpy as np
 
 from nearkin_common.arrays import Flags, Floats, Ints
+from nearkin_recommender.linalg.topk import best
 from nearkin_recommender.live.proxies import NewItems
 from nearkin_recommender.model import Model
-from nearkin_recommender.pipeline.new_items import DISCOUNT, best, merged, new_item_quota, widened
+from nearkin_recommender.pipeline.new_items import DISCOUNT, merged, new_item_quota, widened
 from nearkin_recommender.pipeline.query import Picks, Query
 
 

@@ -37,6 +37,9 @@ class Popularity(NamedTuple):
         boost = frozen(rise**trend, np.float32)
         return cls(scores, boost, float(share), since if trend or share else NO_TIME)
 
+    def share_at(self, at: int) -> float:
+        return self.share if at >= self.since else 0.0
+
     def as_tie_break(self) -> Self:
         """It only orders the items that have no personal score."""
         return self._replace(

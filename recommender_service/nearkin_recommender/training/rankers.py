@@ -79,7 +79,7 @@ def _examples(
     wanted, steps = is_wanted(events, data.scale), np.cumsum(step_starts(events), dtype=np.int64)
     requests = random.permutation(_requests(events, split.train.lengths, wanted))
     users, places = events.users, events.places
-    everything = np.ones(len(data.counts), np.bool_)
+    everything = ranking.retriever.everything
 
     def lists_of(start: int) -> tuple[Floats, Floats, Floats, Longs]:
         asked = requests[start : start + _CHUNK]
@@ -181,7 +181,7 @@ def _on_usual_scale(
     """With the top ten's scores about 1 and the last candidates' about 0, as the first stage's."""
     assert ranking.network
     users = np.arange(min(len(times), 200))
-    everything = np.ones(len(ranking.retriever.popularity.scores), np.bool_)
+    everything = ranking.retriever.everything
     items, scores, _ = ranking.lists(
         histories.take(users), times[users], everything, allow_seen, CANDIDATES
     )

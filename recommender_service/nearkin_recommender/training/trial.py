@@ -111,12 +111,12 @@ class Trial:
 
 def top_lists(ranking: Ranking, histories: Histories, times: Longs, allow_seen: bool) -> Ints:
     """[users, TOP]: the items that users would be served, with no filters."""
-    popularity = ranking.retriever.popularity.scores
-    lists = ranking.lists(
-        histories, times, np.ones(len(popularity), np.bool_), allow_seen, TOP
-    ).items
+    retriever = ranking.retriever
+    lists = ranking.lists(histories, times, retriever.everything, allow_seen, TOP).items
     if len(empty := np.flatnonzero(lists[:, 0] < 0)):
-        lists[empty] = popular_lists(popularity, histories.take(empty), allow_seen, TOP)
+        lists[empty] = popular_lists(
+            retriever.popularity.scores, histories.take(empty), allow_seen, TOP
+        )
     return lists
 
 
