@@ -25,7 +25,7 @@ from nearkin_classifier.spaces.guided import GUIDED
 from nearkin_classifier.spaces.scalings import Statistics
 from nearkin_classifier.spaces.space import Space
 from nearkin_classifier.trust.calibration import brier_scores
-from nearkin_classifier.validation import Candidate, Validation
+from nearkin_classifier.validation import Candidate, Validation, Voters
 from nearkin_classifier.vote import Vote
 from nearkin_common.arrays import Doubles, Ints, Longs
 
@@ -57,6 +57,8 @@ _GUIDED_WEIGHTS = "tapered"  # the others did no better there, on twelve public 
 # guided space's loss 6% too high, beside that of the best other.
 _GUIDED_CREDIT = 0.95
 _LARGE_GUIDED_COST = 1.03  # a table that is tuned on a sample is slow to guide, so it must gain
+_LARGE_TRIAL_GAIN = 0.05  # for that, of one model: it gains about 2% more than the space does
+_TRIAL_ERRORS = 3  # the standard errors by which one model may be behind, on a smaller table
 _LEAST_GAIN = 8  # the queries' whole loss, about four mistakes, under which a guide is not tried
 _STRENGTH_COST = 0.005  # of the loss, for each step: a weaker guide leaves neighbours more alike
 
@@ -115,9 +117,9 @@ def choose_settings(
                 advance(1)
             ranked = sorted(scores, key=_rank)
             names = list(dict.fromkeys(each.settings.scale for each in ranked))[:_FINALISTS]
-        least = _best(scores).loss
-        may_guide &= least * len(validation.queries) > _LEAST_GAIN
-        if may_guide and _may_win(spaces.boosting, least / guided_credit):
+        rival = _best(scores)
+        may_guide &= rival.loss * len(validation.queries) > _LEAST_GAIN
+        if may_guide and _may_win(spaces, folds, rival):
             scores += score(GUIDED, metrics[0])
     return _best(scores)[:2]
 
@@ -164,15 +166,27 @@ def _suits_a_guide(examples: Examples, folds: Longs, point_count: int) -> bool:
     return bool(is_enough and len(examples.classes) <= _GUIDED_CLASSES)
 
 
-def _may_win(boosting: Boosting, least_loss: float) -> bool:
-    """Whether the guide is worth its time: its first model alone is not clearly behind."""
+def _may_win(spaces: Spaces, folds: Longs, rival: Score) -> bool:
+    """Whether the guide is worth its time, by a match between one of its models and the best other
+    settings. Both learn from the same rows, and are tested on the same others."""
+    examples, settings = spaces.statistics.examples, rival.settings
+    is_large = len(examples) > _MOST_REFERENCES
+    boosting = Boosting(spaces.statistics, folds, _MOST_REFERENCES) if is_large else spaces.boosting
     try:
-        probabilities, truths = boosting.trial()
+        seen, unseen, probabilities = boosting.trial()
     except Unsupported as error:
         _note_once(f"the guided space was not tried: {error}")
         return False
-    losses = _losses(probabilities, probabilities.argmax(axis=1), truths)
-    return bool(losses.mean() - 2 * losses.std() / np.sqrt(len(losses)) < least_loss)
+    space = next(iter(rival.candidate.stand_ins), rival.candidate.space)
+    voters = Voters.place(examples.take(seen), folds[seen], space, settings.metric)
+    found = voters.index.search(space.points(examples.rows[unseen]), settings.k)
+    labels, shares, _ = voters.vote.count(found, settings.k, settings.weights)
+    truths = examples.labels[unseen]
+    theirs = _losses(shares, labels, truths)
+    gains = theirs - _losses(probabilities, probabilities.argmax(axis=1), truths)
+    if is_large:
+        return bool(gains.mean() > _LARGE_TRIAL_GAIN * theirs.mean())
+    return bool(gains.mean() > -_TRIAL_ERRORS * gains.std() / np.sqrt(len(gains)))
 
 
 _note_once = functools.cache(note)

@@ -83,6 +83,22 @@ def test_auto_leaves_the_guide_where_distances_say_it_all():
     )
 
 
+@pytest.mark.parametrize("is_sharp", [False, True])
+def test_a_large_table_pays_for_a_guide_only_where_it_gains(monkeypatch, is_sharp):
+    """Narrow stripes are lost on random cuts, and smooth classes need no trees at all."""
+    fitted_models, train = [], boosting.Boosting._train
+    monkeypatch.setattr(
+        boosting.Boosting, "_train", lambda *args: fitted_models.append(args) or train(*args)
+    )
+    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 60)
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(21_000, 3))).add_prefix("x")
+    stripes = (table.x0.clip(-1, 1) * 12).round() % 2 > 0
+    labels = stripes if is_sharp else table.x0 + table.x1 > random.normal(size=len(table))
+    model = fitted(table.assign(label=labels), k=41, metric="euclidean")
+    assert (model.settings.scale == "guided", len(fitted_models)) == (is_sharp, 1 + 5 * is_sharp)
+
+
 def test_the_answer_is_the_vote_of_the_nearest_points(model, examples):
     points = training_points(model.space, model.examples.rows, folds_of(np.arange(800)))
     oracle = KNeighborsClassifier(model.settings.k, weights=tapered, algorithm="kd_tree")

@@ -11,7 +11,7 @@ from nearkin_classifier.data.splits import FOLDS, sample
 from nearkin_classifier.spaces.guided import GuidedSpace
 from nearkin_classifier.spaces.scalings import Statistics, column_order, importance
 from nearkin_classifier.spaces.trees import Trees
-from nearkin_common.arrays import Doubles, Ints, Longs, frozen
+from nearkin_common.arrays import Doubles, Longs, frozen
 from nearkin_common.kernels import in_parallel
 
 MAX_CLASSES = 100
@@ -23,17 +23,23 @@ _KINDS: tuple[dict[str, Any], ...] = (
     {"extra_trees": True, "min_data_in_leaf": 5},
     {"extra_trees": False, "min_data_in_leaf": 20},
 )
+_BEST_CUTS = FOLDS  # the number of the first model of that kind
+_RANDOM_CUT_ROWS = 20_000  # with more, random cuts only added time and loss, on three tables
 _RATE, _PATIENCE, _MOST_ROUNDS = 0.08, 20, 600
 _MOST_AXES = 128  # the widest of the base space, which the trees may cut
 _MOST_ROWS, _CELLS = 50_000, 8_000_000  # to learn from; cells are rows x axes x trees in a round
-_MOST_TREES, _TREE_WALKS = 3_000, 150_000_000  # in one model, and times the rows to place
+_MOST_TREES = 3_000  # in one model
+# A tree's work is 1 for each row that it places, and 8 for each that it learns from. A model gets
+# one budget for both, so that its time does not fall as the table grows.
+_WORK, _LEARNING_WORK = 300_000_000, 8
 
 
 class Boosting:
-    """Fits a model when it is first needed, so that the first can show whether to go on."""
+    """Fits a model when it is first needed, so that one can show whether to go on."""
 
-    def __init__(self, statistics: Statistics, folds: Longs) -> None:
+    def __init__(self, statistics: Statistics, folds: Longs, most_rows: int = _MOST_ROWS) -> None:
         examples = statistics.examples
+        self._table = examples.rows, folds
         self._class_count = len(examples.classes)
         if self._class_count > MAX_CLASSES or folds.max() + 1 < FOLDS:
             raise InvalidInput(
@@ -41,14 +47,12 @@ class Boosting:
                 f"{MAX_CLASSES} classes"
             )
         self._base = importance(statistics)
-        seen, firsts = np.unique(hashes(examples.rows), return_index=True)
-        self._seen = frozen(seen, np.uint64), frozen(folds[firsts], np.int64)
         self._outputs = 1 if self._class_count == 2 else self._class_count
         cells = min(statistics.axis_count + 1, _MOST_AXES) * self._outputs
-        most = np.clip(_CELLS // cells, 2_000, _MOST_ROWS)
+        most = np.clip(_CELLS // cells, 2_000, most_rows)
         some = sample(examples.labels, most, np.random.default_rng(0))
         some = np.union1d(some, np.unique(folds, return_index=True)[1])  # no fold may be empty
-        points = self._base.points(examples.rows[some])
+        self._some, points = some, self._base.points(examples.rows[some])
         self._labels, self._folds = examples.labels[some], folds[some]
 
         variances = points.var(axis=0)
@@ -56,24 +60,32 @@ class Boosting:
         order = column_order(points, self._labels)
         self._axes = order[np.sort(np.argsort(-variances[order], kind="stable")[:_MOST_AXES])]
         self._columns = points[:, self._axes]
-        trees = min(_MOST_TREES, _TREE_WALKS // len(examples))
+        trees = min(_MOST_TREES, _WORK // (len(examples) + _LEARNING_WORK * len(some)))
         self._rounds = int(np.clip(trees // self._outputs, 10, _MOST_ROUNDS))
         self._model = functools.cache(self._train)
 
-    def trial(self) -> tuple[Doubles, Ints]:
-        """The probabilities that one model gives the rows that it did not see, and their labels."""
+    def trial(self) -> tuple[Longs, Longs, Doubles]:
+        """The rows that one model learns from, some others, and its probabilities for those.
+
+        It takes the best cuts, since a sharp threshold is what the other spaces miss.
+        """
         unseen = self._folds == 0
-        trees = Trees.parse([self._model(0)], np.arange(len(self._axes)), self._class_count)
+        trees = Trees.parse(
+            [self._model(_BEST_CUTS)], np.arange(len(self._axes)), self._class_count
+        )
         points = np.ascontiguousarray(self._columns[unseen])
-        return trees.probabilities(points, self._folds[unseen]), self._labels[unseen]
+        probabilities = trees.probabilities(points, self._folds[unseen])
+        return self._some[~unseen], self._some[unseen], probabilities
 
     def spaces(self) -> list[GuidedSpace]:
         """The guided space at each strength, weakest first."""
-        models = in_parallel(self._model, range(FOLDS * len(_KINDS)))
+        rows, folds = self._table
+        first = _BEST_CUTS if len(rows) > _RANDOM_CUT_ROWS else 0
+        models = in_parallel(self._model, range(first, FOLDS * len(_KINDS)))
         guide = Trees.parse(models, self._axes, self._class_count)
-        return [
-            GuidedSpace(self._base, guide, self._radius * each, *self._seen) for each in STRENGTHS
-        ]
+        distinct, firsts = np.unique(hashes(rows), return_index=True)
+        seen = frozen(distinct, np.uint64), frozen(folds[firsts], np.int64)
+        return [GuidedSpace(self._base, guide, self._radius * each, *seen) for each in STRENGTHS]
 
     def _train(self, number: int) -> tuple[int, str]:
         """A model's fold and text. It stops growing once it gains nothing on that fold."""
