@@ -105,3 +105,6 @@ class ReadOptions:
     sheet: Annotated[
         str | None, file_option("The sheet of a workbook, or the file in a zip archive.", "NAME")
     ] = None
+    cell_formats: Annotated[
+        bool, file_option("Read a workbook's 1 as 00001 where its format shows it so.")
+    ] = True
