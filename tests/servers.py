@@ -14,9 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import pytest
 
 NEARKIN = [sys.executable, "-m", "nearkin"]
 START_SECONDS = 240  # a first start compiles the kernels
+
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 
 
 def nearkin(*arguments, env=None, status=0):
@@ -48,13 +51,17 @@ def eventually(condition, seconds=120):
 
 
 class Server:
-    """`nearkin ARGUMENTS` on a loopback port, from when it answers until the block ends."""
+    """`nearkin ARGUMENTS` on a loopback port, from when it answers until the block ends.
 
-    def __init__(self, *arguments, listen="127.0.0.1:0", env=None, prefix=()):
+    `patch` is Python that runs first in its process, as to shorten a time limit.
+    """
+
+    def __init__(self, *arguments, listen="127.0.0.1:0", env=None, prefix=(), patch=""):
+        patched = [sys.executable, "-c", f"{patch}\nfrom nearkin.cli.main import main\nmain()"]
         self._log = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
         own = ["--listen", listen, "--parent", str(os.getpid())]
         self.process = subprocess.Popen(
-            [*prefix, *NEARKIN, *map(str, arguments), *own],
+            [*prefix, *(patched if patch else NEARKIN), *map(str, arguments), *own],
             env=os.environ | {"NEARKIN_LOG_FORMAT": "json"} | (env or {}),
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -64,6 +71,8 @@ class Server:
         line = self.process.stdout.readline() if printed else ""
         if not line:
             self.kill()
+            if "needs Linux" in self.log:
+                pytest.skip(self.log)
             raise RuntimeError(f"the server did not start:\n{self.log}")
         self.address = line.split()[-1]
 
@@ -87,7 +96,8 @@ class Server:
     def memory(self):
         """The bytes that the server's processes hold, with shared pages counted once."""
         main = psutil.Process(self.process.pid)
-        return sum(process.memory_full_info().pss for process in [main, *main.children()])
+        sizes = [process.memory_full_info() for process in [main, *main.children()]]
+        return sum(getattr(size, "pss", size.uss) for size in sizes)  # only Linux splits pages
 
     def kill(self):
         self.process.kill()

@@ -1,4 +1,4 @@
-"""The limits on calls and connections. Servers enforce them, and the client splits batches to fit."""
+"""The limits on calls and connections. Servers enforce them; the client splits batches to fit."""
 
 from nearkin.errors import InvalidInput
 

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import inspect
+import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+
+from nearkin_common.machine import core_count
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Part = TypeVar("Part")
@@ -68,7 +71,7 @@ def _read(file: Path) -> tuple[bytes, list[Path]]:
 
 def thread_count() -> int:
     """The cores this process may use, or NUMBA_NUM_THREADS where that is set."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    return int(os.environ.get("NUMBA_NUM_THREADS") or core_count())
 
 
 def in_parallel(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:

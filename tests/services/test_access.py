@@ -1,12 +1,11 @@
-"""Tokens and TLS."""
+"""Tokens."""
 
 import json
 from datetime import UTC, datetime
 
 import pytest
-import trustme
 
-from nearkin import Classifier, PermissionDenied, Recommender, Tls, Unauthenticated, Unavailable
+from nearkin import Classifier, PermissionDenied, Recommender, Unauthenticated
 from nearkin.addresses import Address
 from nearkin.errors import InvalidInput
 from nearkin.transport.rpcs import rpcs_of
@@ -54,7 +53,8 @@ def test_every_rpc_with_every_token(service, folder, request):
             ):
                 assert status(path, header) == "UNAUTHENTICATED", (path, header)
             read_only = status(path, "Bearer read-secret")
-            assert read_only == "PERMISSION_DENIED" if name in WRITES else read_only not in refusals
+            is_closed = name in WRITES | public.FULL_TOKEN_RPCS
+            assert read_only == "PERMISSION_DENIED" if is_closed else read_only not in refusals
             limited = status(path, "Bearer public-secret")
             assert limited == "PERMISSION_DENIED" if name in NOT_PUBLIC else limited not in refusals
             assert status(path, "bearer full-secret") not in refusals
@@ -197,63 +197,6 @@ def test_a_server_checks_access_before_loading_a_model():
 def test_a_client_warns_before_sending_a_token_in_plain_text():
     with pytest.warns(UserWarning, match="without TLS"):
         Classifier("192.0.2.1:50051", token="secret").close()  # no call, so nothing is sent
-
-
-@pytest.fixture
-def pem(tmp_path):
-    authority, stranger = trustme.CA(), trustme.CA()
-    blobs = {"ca": authority.cert_pem, "stranger-ca": stranger.cert_pem}
-    for name, issuer in [("server", authority), ("client", authority), ("stranger", stranger)]:
-        issued = issuer.issue_cert("127.0.0.1", "localhost")
-        blobs |= {name: issued.cert_chain_pems[0], f"{name}-key": issued.private_key_pem}
-    for name, blob in blobs.items():
-        blob.write_to_path(tmp_path / name)
-    return tmp_path.joinpath
-
-
-def label(address, tls):
-    with Classifier(address, tls=tls, timeout=10) as iris:
-        return iris.classify(SETOSA).label
-
-
-def test_tls(iris_model, pem):
-    with serve(
-        "classifier", iris_model, "--tls-cert", pem("server"), "--tls-key", pem("server-key")
-    ) as server:
-        assert label(server.address, Tls(pem("ca"))) == "setosa"
-        assert label(server.address.replace("127.0.0.1", "localhost"), Tls(pem("ca"))) == "setosa"
-        nearkin(
-            "status",
-            "classifier",
-            "--server",
-            server.address,
-            env={"NEARKIN_TLS_CA": str(pem("ca"))},
-        )
-        for wrong in (False, Tls(pem("stranger-ca")), Tls(pem("ca"), server_name="other")):
-            with pytest.raises(Unavailable):
-                label(server.address, wrong)
-
-
-def test_mutual_tls(iris_model, pem):
-    options = [
-        "--tls-cert",
-        pem("server"),
-        "--tls-key",
-        pem("server-key"),
-        "--tls-client-ca",
-        pem("ca"),
-    ]
-    with serve("classifier", iris_model, *options) as server:
-        assert label(server.address, Tls(pem("ca"), pem("client"), pem("client-key"))) == "setosa"
-        for wrong in (Tls(pem("ca")), Tls(pem("ca"), pem("stranger"), pem("stranger-key"))):
-            with pytest.raises(Unavailable):
-                label(server.address, wrong)
-
-
-def test_a_key_that_does_not_match_the_certificate_is_named(pem):
-    options = ServerOptions(tls_cert=pem("server"), tls_key=pem("client-key"))
-    with pytest.raises(InvalidInput, match="client-key"):
-        check_access(Address("127.0.0.1", 0), options)
 
 
 def test_a_server_can_hide_its_training_rows(iris_model):

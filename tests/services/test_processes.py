@@ -13,7 +13,7 @@ import pytest
 from nearkin import Classifier, Recommender
 from nearkin.v1.classifier_pb2 import ClassifyRequest
 from tests.faults import terminate_under_load
-from tests.servers import NEARKIN, eventually, free_address, nearkin, serve
+from tests.servers import NEARKIN, eventually, free_address, nearkin, needs_linux, serve
 
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 
@@ -22,6 +22,7 @@ def all_gone(processes):
     return not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes)
 
 
+@needs_linux
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_second_server_on_the_port_is_refused(iris_model, workers):
     with serve("classifier", iris_model, "--workers", workers) as first:
@@ -31,6 +32,7 @@ def test_a_second_server_on_the_port_is_refused(iris_model, workers):
         )
 
 
+@needs_linux
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_second_server_is_refused_while_the_first_still_starts(iris_model, workers):
     address = free_address()
@@ -128,7 +130,8 @@ def test_up_trains_once_and_stops_both_on_ctrl_c(ratings_file, tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "number"),
-    [("up", signal.SIGTERM), ("up", signal.SIGKILL), ("demo", signal.SIGKILL)],
+    [("up", signal.SIGTERM)]
+    + [pytest.param(each, signal.SIGKILL, marks=needs_linux) for each in ("up", "demo")],
 )
 def test_training_stops_with_the_command_that_started_it(tmp_path, command, number):
     env = {f"NEARKIN_{name}": free_address() for name in ("CLASSIFIER", "RECOMMENDER", "GATEWAY")}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from nearkin.errors import InvalidInput
 from nearkin.limits import MAX_BATCH_ITEMS, MAX_BATCH_USERS, MAX_N, MAX_PAGE_SIZE, MAX_REQUEST_BYTES
+from nearkin.overview import Overview, RecommenderTraffic
 from nearkin.recommender.arguments import (
     History,
     Id,
@@ -24,12 +25,12 @@ from nearkin.recommender.events import Events, batches_of, placed
 from nearkin.recommender.results import (
     CatalogItem,
     FoundItem,
-    Item,
     Prediction,
     RatedItem,
     Receipt,
     Recommendations,
     RecommenderInfo,
+    SimilarItems,
 )
 from nearkin.results import Results
 from nearkin.transport.calls import Call, in_chunks, in_pages
@@ -79,10 +80,10 @@ def recommend_batch(
     return Results(lists, lists[-1].model_version if lists else "")
 
 
-def similar(item: Id, n: int = 10, *, where: Where | None = None) -> Call[Results[Item]]:
+def similar(item: Id, n: int = 10, *, where: Where | None = None) -> Call[SimilarItems]:
     """The `n` items most like `item`. Each one's score is its similarity."""
     reply = yield pb.ListSimilarItemsRequest(item_id=id_text(item), n=n, where=conditions(where))
-    return Results(map(Item.of, reply.items), reply.model_version)
+    return SimilarItems.of(reply)
 
 
 def predict(
@@ -138,12 +139,19 @@ def info() -> Call[RecommenderInfo]:
     return RecommenderInfo.of((yield pb.DescribeRecommenderRequest()))
 
 
+def overview() -> Call[Overview[RecommenderTraffic]]:
+    """One server's model versions and live changes, and how its lists fare."""
+    reply = yield pb.RecommenderServiceGetOverviewRequest()
+    return Overview.of(reply.model, RecommenderTraffic.of(reply.traffic))
+
+
 def record(events: Events) -> Call[Receipt]:
     """Record any number of events, from dicts or a DataFrame. They are durable once this returns.
 
-    An event has a `user` and an `item`, and may have an `event` (its type), a `value`, a `time` and
-    an `order`. If any is bad, none is recorded. Over 5,000 go in several batches, so a broken
-    connection can leave some recorded; those with a time are safe to send again.
+    An event has a `user` and an `item`, and may have an `event` (its type), a `value`, a `time`, an
+    `order` and a `recommendation_id` (the `id` of the list that led to it). If any is bad, none is
+    recorded. Over 5,000 go in several batches, so a broken connection can leave some recorded;
+    those with a time are safe to send again.
     """
     batches = batches_of(events)
     replies: list[pb.RecordResponse] = []

@@ -4,15 +4,14 @@ import json
 import os
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import grpc
 
 from nearkin.addresses import Address
-from nearkin.errors import InvalidInput, Unavailable
+from nearkin.errors import Unavailable
 from nearkin.limits import MAX_REPLY_BYTES
+from nearkin.transport.tls import Tls as Tls
 
 KEEPALIVE_MS = 4_000  # a silent server is pinged this often; servers must allow it
 _PING_TIMEOUT_MS = 6_000  # then it counts as dead, and its calls are tried elsewhere
@@ -27,40 +26,9 @@ _RETRY_POLICY = {
 }
 
 
-@dataclass(frozen=True)
-class Tls:
-    """How to reach a server over TLS. Files are in PEM format."""
-
-    ca: str | Path | None = None  # the authorities to trust; by default the public ones
-    cert: str | Path | None = None  # the client's certificate, for mutual TLS
-    key: str | Path | None = None  # and its private key
-    server_name: str | None = None  # the name in the server's certificate, if not the address's
-
-    @classmethod
-    def from_environment(cls) -> Self | None:
-        names = ["TLS_CA", "TLS_CLIENT_CERT", "TLS_CLIENT_KEY", "TLS_SERVER_NAME"]
-        values = [os.environ.get(f"NEARKIN_{name}") or None for name in names]
-        wanted = os.environ.get("NEARKIN_TLS", "").lower() in ("1", "true", "yes")
-        return cls(*values) if wanted or any(values) else None
-
-    def credentials(self) -> grpc.ChannelCredentials:
-        if (self.cert is None) != (self.key is None):
-            raise InvalidInput("mutual TLS needs both the client's certificate and its key")
-        return grpc.ssl_channel_credentials(
-            root_certificates=read_pem(self.ca) if self.ca else None,
-            private_key=read_pem(self.key) if self.key else None,
-            certificate_chain=read_pem(self.cert) if self.cert else None,
-        )
-
-
-def read_pem(path: str | Path) -> bytes:
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise InvalidInput(f"cannot read {path}: {error.strerror}") from error
-    if b"-----BEGIN " not in content:
-        raise InvalidInput(f"{path} is not a PEM file")
-    return content
+def proxy_option() -> tuple[str, Any]:
+    """gRPC would also go through `http_proxy`, which is meant for the web."""
+    return "grpc.enable_http_proxy", bool(os.environ.get("grpc_proxy"))  # noqa: SIM112
 
 
 def open_channel(api: Any, addresses: Sequence[Address], tls: Tls | None) -> Any:
@@ -80,13 +48,16 @@ def open_channel(api: Any, addresses: Sequence[Address], tls: Tls | None) -> Any
         "grpc.keepalive_time_ms": KEEPALIVE_MS,
         "grpc.http2.ping_timeout_ms": _PING_TIMEOUT_MS,
         "grpc.use_local_subchannel_pool": 1,  # its own connection, so clients spread over workers
-        "grpc.enable_http_proxy": not all(address.is_loopback for address in addresses),
     }
+    name, is_allowed = proxy_option()
+    options[name] = is_allowed and not all(address.is_loopback for address in addresses)
     target = _target(addresses)
     if tls is None:
         return api.insecure_channel(target, list(options.items()))
     options["grpc.ssl_target_name_override"] = tls.server_name or addresses[0].host
-    return api.secure_channel(target, tls.credentials(), list(options.items()))
+    files = tls.read()
+    files.check(tls.ca, tls.key, tls.cert)
+    return api.secure_channel(target, grpc.ssl_channel_credentials(*files), list(options.items()))
 
 
 def _target(addresses: Sequence[Address]) -> str:

@@ -1,11 +1,11 @@
 """Sends requests to a server over gRPC. A request's type says which RPC it is for."""
 
 import asyncio
-import functools
 import os
 import threading
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -42,12 +42,9 @@ class Stub:
         tls: Tls | None,
         timeout: float,
     ) -> None:
-        self.channel = open_channel(api, addresses, tls)
-        self._service, self._addresses, self._timeout = service, addresses, timeout
-        self._rpcs = {
-            request: self.channel.unary_unary(path, request.SerializeToString, response.FromString)
-            for path, _, request, response, _ in rpcs_of(descriptor)
-        }
+        self._api, self._service, self._descriptor = api, service, descriptor
+        self._addresses, self._tls, self._timeout = addresses, tls, timeout
+        self._open()
 
     def call(self, request: Message, metadata: Metadata) -> Any:
         """The reply, or under `grpc.aio` an awaitable of it. It raises `grpc.RpcError`."""
@@ -56,13 +53,62 @@ class Stub:
     def error(self, failure: grpc.RpcError) -> NearkinError:
         from nearkin.transport.status import from_status  # its imports would slow every query
 
-        return from_status(failure, self._service, ",".join(map(str, self._addresses)))
+        return from_status(failure, self._service, ",".join(map(str, self._addresses)), self._tls)
+
+    def _open(self) -> None:
+        files = self._tls and self._tls.read()
+        channel = open_channel(self._api, self._addresses, self._tls)
+        self._rpcs = {
+            request: channel.unary_unary(path, request.SerializeToString, response.FromString)
+            for path, _, request, response, _ in rpcs_of(self._descriptor)
+        }
+        self.channel, self._files = channel, files
+
+    def _renew(self, failure: grpc.RpcError, channel: Any) -> bool:
+        """Whether a call that failed on `channel` should be tried again, with renewed TLS files."""
+        if self._tls and failure.code() is grpc.StatusCode.UNAVAILABLE:
+            with suppress(InvalidInput):  # they are half written
+                if self._tls.read() != self._files:
+                    self._open()
+            return channel is not self.channel
+        return False
+
+
+class BlockingStub(Stub):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(grpc, *arguments)
+
+    def send(self, request: Message, metadata: Metadata) -> Any:
+        while True:
+            channel = self.channel
+            try:
+                return self.call(request, metadata)
+            except grpc.RpcError as failure:
+                if not self._renew(failure, channel):
+                    raise self.error(failure) from None
+
+
+class AsyncStub(Stub):
+    """It belongs to the event loop that makes it."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(grpc.aio, *arguments)
+
+    async def send(self, request: Message, metadata: Metadata) -> Any:
+        while True:
+            channel = self.channel
+            try:
+                return await self.call(request, metadata)
+            except grpc.RpcError as failure:
+                if not self._renew(failure, channel):
+                    raise self.error(failure) from None
+
+    async def close(self) -> None:
+        await self.channel.close()
 
 
 class _Remote:
     """A client's session: its token, and its last write, which its later calls must see."""
-
-    api: Any
 
     def __init__(
         self,
@@ -75,7 +121,7 @@ class _Remote:
         tls: Tls | bool | None,
     ) -> None:
         self._addresses = parse_replicas(address or address_of(service))
-        tls = Tls.from_environment() if tls is None else Tls() if tls is True else tls or None
+        tls = Tls.of(tls)
         token = os.environ.get("NEARKIN_TOKEN") if token is None else token
         self._token: Metadata = (
             (("authorization", f"Bearer {checked_token(token)}"),) if token else ()
@@ -83,9 +129,7 @@ class _Remote:
         self._metadata: Metadata = self._token
         self._revision, self._revision_lock = 0, threading.Lock()
         self._writes = {rpc.request for rpc in rpcs_of(descriptor) if rpc.writes}
-        self._connect = functools.partial(
-            Stub, self.api, service, descriptor, self._addresses, tls, timeout
-        )
+        self._settings = service, descriptor, self._addresses, tls, timeout
         if token and not tls and not all(each.is_loopback for each in self._addresses):
             warnings.warn(f"sending the token to {self} without TLS", stacklevel=3)
 
@@ -101,17 +145,12 @@ class _Remote:
 
 
 class Remote(_Remote):
-    api = grpc
-
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._stub = self._connect()
+        self._stub = BlockingStub(*self._settings)
 
     def send(self, request: Message) -> Any:
-        try:
-            reply = self._stub.call(request, self._metadata)
-        except grpc.RpcError as failure:
-            raise self._stub.error(failure) from None
+        reply = self._stub.send(request, self._metadata)
         if type(request) in self._writes:
             self._note_write(reply)
         return reply
@@ -121,21 +160,18 @@ class Remote(_Remote):
 
 
 class AsyncRemote(_Remote):
-    api = grpc.aio
-    _stub: Stub | None = None
+    _stub: AsyncStub | None = None
 
     async def send(self, request: Message) -> Any:
-        if self._stub is None:  # a channel belongs to the event loop that opens it
-            self._stub, self._slots = self._connect(), asyncio.Semaphore(_CALLS_IN_FLIGHT)
-        try:
-            async with self._slots:
-                reply = await self._stub.call(request, self._metadata)
-        except grpc.RpcError as failure:
-            raise self._stub.error(failure) from None
+        if self._stub is None:
+            self._stub = AsyncStub(*self._settings)
+            self._slots = asyncio.Semaphore(_CALLS_IN_FLIGHT)
+        async with self._slots:
+            reply = await self._stub.send(request, self._metadata)
         if type(request) in self._writes:
             self._note_write(reply)
         return reply
 
     async def close(self) -> None:
         if self._stub is not None:
-            await self._stub.channel.close()
+            await self._stub.close()

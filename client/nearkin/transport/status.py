@@ -6,6 +6,7 @@ from grpc_status import rpc_status
 
 from nearkin import errors
 from nearkin.errors import NearkinError
+from nearkin.transport.tls import Tls, failure_cause
 
 DOMAIN = "nearkin"
 
@@ -42,7 +43,9 @@ def to_status(error: NearkinError) -> grpc.Status:
     return rpc_status.to_status(status)
 
 
-def from_status(failure: grpc.RpcError, service: str, address: str) -> NearkinError:
+def from_status(
+    failure: grpc.RpcError, service: str, address: str, tls: Tls | None
+) -> NearkinError:
     """What the server raised or, where gRPC itself ended the call, what that means."""
     code, text = failure.code(), failure.details() or ""
     kind = _ERRORS.get(code, NearkinError)
@@ -53,11 +56,12 @@ def from_status(failure: grpc.RpcError, service: str, address: str) -> NearkinEr
                 return kind(text, reason=info.reason, **info.metadata)
     match code:
         case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
-            cause = text.rpartition(": ")[2]
+            said = text.removesuffix(": OK").rpartition(": ")[2]
+            start = f"({said}); if it is not running, start it with: nearkin serve {service}"
+            place = f"cannot reach the {service} at {address}"
+            cause = failure_cause(text, tls)
             return errors.Unavailable(
-                f"cannot reach the {service} at {address} ({cause}); "
-                f"if it is not running, start it with: nearkin serve {service}",
-                reason="UNREACHABLE",
+                f"{place}: {cause}" if cause else f"{place} {start}", reason="UNREACHABLE"
             )
         case grpc.StatusCode.UNIMPLEMENTED:
             return errors.Unsupported(

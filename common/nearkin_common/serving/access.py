@@ -1,17 +1,15 @@
-"""Who may call: bearer tokens and TLS."""
+"""Who may call: bearer tokens, and the check that a server is not left open."""
 
 import hmac
-import ssl
 from enum import IntEnum
-
-import grpc
 
 from nearkin.addresses import Address
 from nearkin.errors import InvalidInput, PermissionDenied, Unauthenticated
-from nearkin.transport.channel import read_pem
 from nearkin.transport.remote import checked_token
 from nearkin.transport.rpcs import Rpc
 from nearkin_common.serving import public
+from nearkin_common.serving.certificates import Certificates
+from nearkin_common.serving.metrics import NoMetrics
 from nearkin_common.serving.options import ServerOptions
 
 
@@ -24,7 +22,7 @@ class Role(IntEnum):
 
 
 def least_role(rpc: Rpc) -> Role:
-    if rpc.writes or rpc.name == "list_examples":
+    if rpc.writes or rpc.name in public.FULL_TOKEN_RPCS:
         return Role.FULL
     return Role.PUBLIC if rpc.name in public.OPEN_RPCS else Role.READ
 
@@ -55,31 +53,13 @@ class Tokens:
                     return role
                 if role is Role.PUBLIC:
                     raise public.refusal("write, list users or histories, or ask for many users")
-                raise PermissionDenied(
-                    "this token may not write, or list examples", reason="READ_ONLY"
-                )
+                raise PermissionDenied("this needs the full token", reason="READ_ONLY")
         raise Unauthenticated("the token is not one of this server's", reason="TOKEN_WRONG")
-
-
-def server_credentials(options: ServerOptions) -> grpc.ServerCredentials | None:
-    cert, key, client_ca = options.tls_cert, options.tls_key, options.tls_client_ca
-    if not (cert or key or client_ca):
-        return None
-    if not (cert and key):
-        raise InvalidInput("TLS needs both --tls-cert and --tls-key")
-    pair = read_pem(key), read_pem(cert)
-    try:  # gRPC would only say that it cannot bind
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert, key, password="")
-    except ssl.SSLError as error:
-        raise InvalidInput(f"{key} is not the unencrypted key of the certificate {cert}") from error
-    return grpc.ssl_server_credentials(
-        [pair], read_pem(client_ca) if client_ca else None, require_client_auth=bool(client_ca)
-    )
 
 
 def check_access(address: Address, options: ServerOptions) -> None:
     """Refuse settings that do not work, or that expose the service without authentication."""
-    server_credentials(options)
+    Certificates.of(options, NoMetrics())
     guarded = Tokens(options).required or options.tls_client_ca
     if not (guarded or address.is_loopback or options.allow_unauthenticated):
         raise InvalidInput(

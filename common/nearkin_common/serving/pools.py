@@ -4,19 +4,40 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from queue import SimpleQueue
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Any
 
 from nearkin.errors import Overloaded
 from nearkin.logs import log
+from nearkin_common.serving import affinity
 
 _LONGEST_WAIT = 30.0  # seconds, for a call with no deadline or a distant one
+_MOST_THREADS = 512  # in the process, beyond which no call gets an extra one
 
 
 def overloaded() -> Overloaded:
     return Overloaded("the server is overloaded; try again shortly")
+
+
+class PoolThread(threading.Thread):
+    """Runs calls for as long as it is one of its pool's threads; any other runs just one."""
+
+    arrival = 0.0  # when the call that it runs came in
+
+    def __init__(self, pool: "Pool") -> None:
+        super().__init__(name=pool.name, daemon=True)
+        self.pool = pool
+
+    def run(self) -> None:
+        pool = self.pool
+        if not pool.shares_a_core:
+            affinity.release()
+        with suppress(Empty):
+            pool.run_next(self)
+            while self in pool.threads:
+                pool.run_next(self)
 
 
 class Pool(ThreadPoolExecutor):
@@ -26,14 +47,18 @@ class Pool(ThreadPoolExecutor):
     small call's time. So this subclass uses a plain queue, and makes no futures.
     """
 
-    def __init__(self, name: str, threads: int, capacity: int) -> None:
+    def __init__(self, name: str, threads: int, capacity: int, shares_a_core: bool = False) -> None:
         super().__init__(threads, name)
-        self._name, self._size, self._capacity = name, threads, capacity
-        self._started = 0
+        self.name, self.shares_a_core = name, shares_a_core
+        self.threads: set[PoolThread] = set()
+        # A call takes one of these to work, as there are more threads while callers stall.
+        self.turns: SimpleQueue[None] = SimpleQueue()
+        for _ in range(threads):
+            self.turns.put(None)
+        self._size, self._capacity = threads, capacity
         self._calls: SimpleQueue[tuple[float, Callable[..., Any], Any]] = SimpleQueue()
         self._held: deque[None] = deque()  # a counter that needs no lock
         self._last_end = -float("inf")
-        self.call = threading.local()  # `arrival`: when the call that this thread runs came in
 
     @property
     def full(self) -> bool:
@@ -46,20 +71,32 @@ class Pool(ThreadPoolExecutor):
     def submit(self, work: Callable[..., Any], /, *arguments: Any) -> Any:  # type: ignore[override]
         self._held.append(None)
         self._calls.put((perf_counter(), work, arguments))
-        if self._started < min(self._size, len(self._held)):
-            self._started += 1
-            threading.Thread(target=self._run, name=self._name, daemon=True).start()
+        if len(self.threads) < self._size and len(self.threads) < len(self._held):
+            self._add_thread()
 
-    def _run(self) -> None:
-        while True:
-            self.call.arrival, work, arguments = self._calls.get()
-            try:
-                work(*arguments)
-            except Exception:
-                log.exception("a call failed")
-            del work, arguments  # or an idle thread would hold its last request
-            self._last_end = perf_counter()
-            self._held.pop()
+    def replace(self, stalled: PoolThread) -> None:
+        """Go on without a thread that waits for its caller.
+
+        The calls in the queue may be as stalled, so each gets a thread instead of waiting its turn.
+        """
+        if stalled in self.threads:
+            self.threads.discard(stalled)
+            self._add_thread()
+            for _ in range(min(self._calls.qsize(), _MOST_THREADS - threading.active_count())):
+                PoolThread(self).start()
+
+    def run_next(self, thread: PoolThread) -> None:
+        thread.arrival, work, arguments = self._calls.get(block=thread in self.threads)
+        try:
+            work(*arguments)
+        except Exception:
+            log.exception("a call failed")
+        self._last_end = perf_counter()
+        self._held.pop()
+
+    def _add_thread(self) -> None:
+        self.threads.add(thread := PoolThread(self))
+        thread.start()
 
 
 class ConcurrencyLimit:

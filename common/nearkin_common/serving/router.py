@@ -2,13 +2,16 @@
 
 import functools
 import sys
-from collections.abc import Callable
-from time import perf_counter
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from threading import current_thread
+from time import perf_counter, thread_time
+from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError, Message
 
+from nearkin import limits
 from nearkin.errors import DeadlineExceeded, InvalidInput, NearkinError, Unavailable
 from nearkin.logs import log
 from nearkin.transport.rpcs import REVISION_KEY, Rpc
@@ -19,15 +22,22 @@ from nearkin_common.serving import public
 from nearkin_common.serving.access import Role, Tokens, least_role
 from nearkin_common.serving.metrics import Recorder
 from nearkin_common.serving.pools import ConcurrencyLimit, Pool, overloaded
+from nearkin_common.serving.stalls import Stalls
 
-Behavior = Callable[[Any, grpc.ServicerContext], Any]
+Behavior = Callable[..., Any]
+Tracer = Callable[[str, grpc.ServicerContext, grpc.StatusCode, float], None]  # path, ..., seconds
 
 _LARGE_BYTES = 2_048  # batches above this size run one at a time
 _LARGE_CALLS = 16
+_LARGE_REPLY_BYTES = 2**16  # a smaller one that is never read holds too little memory to track
 _THREADS = 8
+_OK = grpc.StatusCode.OK
+_QUICK_SECONDS = 0.001  # slower reads spend their time in kernels, which can use several cores
 
 
-def parse(kind: type[Message], payload: bytes) -> Message:
+def parse(kind: type[Message], payload: bytes | None) -> Message:
+    if payload is None:
+        raise InvalidInput("the call has no request", reason="MALFORMED")
     try:
         return kind.FromString(payload)
     except DecodeError as error:
@@ -41,11 +51,13 @@ def on_pool(pool: Pool, behavior: Behavior) -> Behavior:
     return behavior
 
 
-class Route(NamedTuple):
+@dataclass(slots=True)
+class Route:
     pool: Pool
     least_role: Role
     record: Recorder
     handler: Callable[[Pool, Role], Any]  # for a call on that pool, from such a caller
+    seconds: float = 0.0  # a moving average of the CPU time that an answer takes
 
 
 class Router(grpc.GenericRpcHandler):
@@ -61,23 +73,26 @@ class Router(grpc.GenericRpcHandler):
         tokens: Tokens,
         max_calls: int,
         recorder: Callable[[str], Recorder],
-        wrap: Callable[[str, Behavior], Behavior],
+        trace: Tracer | None,
     ) -> None:
         self.loaded = Loaded({})  # replaced when the model changes
         self.draining = False
-        self._service, self._tokens, self._wrap = service, tokens, wrap
+        self._service, self._tokens, self._trace = service, tokens, trace
+        self.stalls = Stalls(limits.MAX_SLOW_UPLOADS, limits.UPLOAD_SECONDS)
+        self.probe_stalls = Stalls(8, 5)  # for tiny messages, which most callers need no token for
+        self.quick = Pool("quick", _THREADS, max_calls, shares_a_core=True)
         self._reads = Pool("reads", _THREADS, max_calls)
         self._batches = Pool("batches", _THREADS + _LARGE_CALLS, max_calls)
         self._writes = Pool("writes", _THREADS, max_calls)
         self._ahead = Pool("ahead", _THREADS + _LARGE_CALLS, max_calls)  # they wait for the store
-        self.pools = self._reads, self._batches, self._writes, self._ahead
+        self.pools = self.quick, self._reads, self._batches, self._writes, self._ahead
         self._probes = Pool("probes", 2, sys.maxsize)
         self._refusals = Pool("refusals", 1, sys.maxsize)
         self._large = ConcurrencyLimit(_LARGE_CALLS)
         self._routes: dict[str, Route] = {}
         for rpc in service.rpcs():
             record = recorder(rpc.path)
-            handler = functools.cache(functools.partial(self._handler, rpc, record))
+            handler = functools.cache(functools.partial(self._handler, rpc))
             self._routes[rpc.path] = Route(self._pool_of(rpc), least_role(rpc), record, handler)
 
     def add_open(self, path: str, handler: Any, pool: Pool) -> None:
@@ -98,6 +113,8 @@ class Router(grpc.GenericRpcHandler):
                 revision, replica = _revision(metadata[REVISION_KEY]), self.loaded.replica
                 if replica and revision > replica.revision:
                     pool = self._ahead
+            if pool is self._reads and route.seconds < _QUICK_SECONDS:
+                pool = self.quick
             if pool.full:
                 raise overloaded()
         except NearkinError as error:
@@ -112,64 +129,75 @@ class Router(grpc.GenericRpcHandler):
         return self._writes if rpc.writes else self._reads
 
     def _refuse(self, error: NearkinError, record: Recorder) -> Any:
-        """A handler that fails the call. As a streaming one, it does not wait for the request."""
-        refuse = functools.partial(_abort, error, record, perf_counter())
-        return grpc.stream_unary_rpc_method_handler(
-            on_pool(self._refusals, lambda requests, context: refuse(context))
-        )
+        """A handler that fails the call without waiting for its request."""
+        arrival, status = perf_counter(), to_status(error)
 
-    def _handler(self, rpc: Rpc, record: Recorder, pool: Pool, role: Role) -> Any:
-        is_batch, is_public = rpc.name in self._service.batch_methods, role is Role.PUBLIC
+        def refuse(requests: Iterator[bytes], context: grpc.ServicerContext) -> None:
+            record(status.code, perf_counter() - arrival)
+            context.abort_with_status(status)
 
-        def answer(loaded: Loaded, payload: bytes) -> bytes:
-            request = parse(rpc.request, payload)
+        return grpc.stream_unary_rpc_method_handler(on_pool(self._refusals, refuse))
+
+    def _handler(self, rpc: Rpc, pool: Pool, role: Role) -> Any:
+        """It is a streaming one, so that it is called before its request has arrived."""
+        route, is_public = self._routes[rpc.path], role is Role.PUBLIC
+        stalls = self.probe_stalls if pool is self._probes else self.stalls
+
+        def answer(loaded: Loaded, payload: bytes | None) -> bytes:
+            start, request = thread_time(), parse(rpc.request, payload)
             if is_public:
                 public.check_request(request)
             reply = loaded.answer(request)
             if is_public:
                 public.redact(reply)
+            route.seconds += (thread_time() - start - route.seconds) / 16
             return reply.SerializeToString()
 
-        def behavior(payload: bytes, context: grpc.ServicerContext) -> bytes:
-            arrival = pool.call.arrival
+        def answer_in_turn(
+            payload: bytes | None, context: grpc.ServicerContext, at: float
+        ) -> bytes:
+            remaining = context.time_remaining()
+            if remaining < perf_counter() - at:  # half its time has gone in waiting
+                raise overloaded() if remaining > 0 else DeadlineExceeded("no time is left")
+            loaded = self.loaded
+            if loaded.replica:
+                for key, value in context.invocation_metadata():
+                    if key == REVISION_KEY:
+                        loaded.replica.wait_for(_revision(value))
+            if route.pool is self._batches and len(payload or b"") > _LARGE_BYTES:
+                with self._large.acquire(context.time_remaining()):
+                    caller.checker()()
+                    return answer(loaded, payload)
+            return answer(loaded, payload)
+
+        def behavior(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+            arrival: float = current_thread().arrival  # type: ignore[attr-defined]
+            payload, status = stalls.receive(requests, context), None
+            pool.turns.get()
             caller.current.set(context)
             try:
-                remaining = context.time_remaining()
-                if remaining < perf_counter() - arrival:  # half its time has gone in waiting
-                    raise overloaded() if remaining > 0 else DeadlineExceeded("no time is left")
-                loaded = self.loaded
-                if loaded.replica:
-                    for key, value in context.invocation_metadata():
-                        if key == REVISION_KEY:
-                            loaded.replica.wait_for(_revision(value))
-                if is_batch and len(payload) > _LARGE_BYTES:
-                    with self._large.acquire(context.time_remaining()):
-                        caller.checker()()
-                        reply = answer(loaded, payload)
-                else:
-                    reply = answer(loaded, payload)
+                reply = answer_in_turn(payload, context, arrival)
             except NearkinError as error:
-                _abort(error, record, arrival, context)
+                status = to_status(error)
             except Exception:
                 log.exception("a call failed", extra={"method": rpc.path})
-                _abort(NearkinError("the server failed; see its log"), record, arrival, context)
-            finally:
-                caller.current.set(None)  # freed later, a call would cost a fifth more
-            record(grpc.StatusCode.OK, perf_counter() - arrival)
+                status = to_status(NearkinError("the server failed; see its log"))
+            caller.current.set(None)  # freed later, a call would cost a fifth more
+            pool.turns.put(None)
+            code, seconds = status.code if status else _OK, perf_counter() - arrival
+            route.record(code, seconds)
+            if self._trace:
+                self._trace(rpc.path, context, code, seconds)
+            if status:
+                context.abort_with_status(status)
+            if len(reply) > _LARGE_REPLY_BYTES:
+                stalls.await_end(context)
             return reply
 
-        return grpc.unary_unary_rpc_method_handler(on_pool(pool, self._wrap(rpc.path, behavior)))
+        return grpc.stream_unary_rpc_method_handler(on_pool(pool, behavior))
 
 
 def _revision(value: str | bytes) -> int:
     if not (value.isascii() and value.isdigit() and len(value) <= 20):
         raise InvalidInput(f"the metadata {REVISION_KEY} must be a write's revision")
     return int(value)
-
-
-def _abort(
-    error: NearkinError, record: Recorder, arrival: float, context: grpc.ServicerContext
-) -> NoReturn:
-    status = to_status(error)
-    record(status.code, perf_counter() - arrival)
-    context.abort_with_status(status)

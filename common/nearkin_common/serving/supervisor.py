@@ -3,6 +3,7 @@
 import dataclasses
 import multiprocessing
 import os
+import signal
 import socket
 import sys
 import time
@@ -10,9 +11,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from nearkin.addresses import DEFAULT_ADDRESSES, Address
-from nearkin.errors import NearkinError, Unavailable
+from nearkin.errors import NearkinError, Unavailable, Unsupported
 from nearkin.lifecycle import GRACE_SECONDS, StopRequest, cannot_listen, end_with
 from nearkin.logs import log, start_logging
+from nearkin_common.monitoring.ledger import Ledger
 from nearkin_common.service import Service
 from nearkin_common.serving import metrics
 from nearkin_common.serving.access import check_access
@@ -32,14 +34,23 @@ def serve(
     end_with(options.parent)
     address = Address.parse(options.listen or DEFAULT_ADDRESSES[kind])
     check_access(address, options)
+    if options.workers > 1 and sys.platform != "linux":
+        raise Unsupported(
+            "--workers needs Linux, which spreads one port's connections over several processes; "
+            "here, start several servers and give the client all their addresses",
+            reason="UNSUPPORTED_SYSTEM",
+        )
     start_logging(kind, options.log_format, options.log_level)
     with ExitStack() as cleanup:
         reservation = cleanup.enter_context(reserve(address))
         address = address._replace(port=reservation.getsockname()[1])
+        ledger = Ledger()
         if options.metrics:
-            exported = cleanup.enter_context(metrics.exporting(Address.parse(options.metrics)))
+            exporting = metrics.exporting(Address.parse(options.metrics), ledger)
+            exported = cleanup.enter_context(exporting)
             log.info("serving metrics", extra={"url": f"http://{exported}/metrics"})
         service = create()
+        service.ledger = ledger
 
         def announce() -> None:
             say(f"The {kind} is serving on {address}")
@@ -75,8 +86,9 @@ class _Worker:
         context = multiprocessing.get_context("spawn")
         self.started = time.monotonic()
         self.ready = context.RawValue("b")
-        self.process = context.Process(target=self._run, args=(service, address, options))
-        self.process.start()
+        with service.for_worker() as own:
+            self.process = context.Process(target=self._run, args=(own, address, options))
+            self.process.start()
 
     def _run(self, service: Service, address: Address, options: ServerOptions) -> None:
         end_with(options.parent)
@@ -95,7 +107,12 @@ class _Worker:
 def _supervise(
     service: Service, address: Address, options: ServerOptions, on_ready: Callable[[], None]
 ) -> None:
-    stop = StopRequest(options.parent)
+    def pass_on_hangup() -> None:
+        for worker in workers:
+            if worker.ready.value and worker.process.is_alive() and worker.process.pid:
+                os.kill(worker.process.pid, signal.SIGHUP)
+
+    stop = StopRequest(options.parent, on_hangup=pass_on_hangup)
     options = dataclasses.replace(options, parent=os.getpid())
     workers = [_Worker(service, address, options) for _ in range(options.workers)]
     try:

@@ -5,28 +5,23 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import NoReturn
 
-import grpc
-
 from nearkin import extras
 from nearkin.addresses import Address
-from nearkin.lifecycle import GRACE_SECONDS, StopRequest, cannot_listen
-from nearkin.limits import MAX_REQUEST_BYTES
+from nearkin.lifecycle import GRACE_SECONDS, StopRequest
 from nearkin.logs import log
-from nearkin.transport.channel import KEEPALIVE_MS
 from nearkin_common.service import Service
-from nearkin_common.serving.access import Tokens, server_credentials
+from nearkin_common.serving.access import Tokens
+from nearkin_common.serving.certificates import Certificates
 from nearkin_common.serving.metrics import Metrics, NoMetrics
 from nearkin_common.serving.options import ServerOptions
+from nearkin_common.serving.port import Port
 from nearkin_common.serving.reloading import Reloader
-from nearkin_common.serving.router import Behavior, Router
-from nearkin_common.serving.standard import add_health, add_reflection
+from nearkin_common.serving.router import Router
 
 _LINGER_SECONDS = 0.5  # for the last replies to leave, and for clients to pick another replica
-_CONNECTION_AGE_MS = 60_000  # then a client reconnects, and so finds new replicas and workers
 
 
 def run_worker(
@@ -43,55 +38,47 @@ def run_worker(
     """
     with cleanup:
         metrics = Metrics() if options.metrics else NoMetrics()
-        wrap: Callable[[str, Behavior], Behavior] = lambda path, behavior: behavior  # noqa: E731
+        trace = None
         if options.traces:
             with extras.needing("tracing"):
                 from nearkin_common.serving.tracing import tracing
-            wrap = cleanup.enter_context(tracing(service.kind, options.traces))
-        router = Router(service, Tokens(options), options.max_calls, metrics.recorder, wrap)
+            trace = cleanup.enter_context(tracing(service.kind, options.traces))
+        router = Router(service, Tokens(options), options.max_calls, metrics.recorder, trace)
         reloader = Reloader(service, router, metrics)
         reloader.start()
         cleanup.callback(lambda: router.loaded.close())
+        certificates = Certificates.of(options, metrics)
 
+        def reload() -> None:
+            """The model folder needs no asking: it is looked at ten times a second."""
+            log.info("reloading")
+            if certificates:
+                certificates.check(now=True)
+
+        if certificates:
+            certificates.check()
         release_port()
-        server = _build_server(router, address, options)
+        credentials = certificates.credentials() if certificates else None
         names = [descriptor.full_name for descriptor in service.descriptors]
-        health = add_health(server, names)
-        add_reflection(router, names)
+        port = Port(router, names, address, credentials, shared=options.workers > 1)
         _favour_short_calls()
-        stop = StopRequest(options.parent)
-        server.start()
+        stop = StopRequest(options.parent, on_hangup=reload)
+        port.start()
         on_ready()
         while not stop.wait():
             reloader.check()
+            router.loaded.sum_up()
+            if certificates:
+                certificates.check()
             if replica := router.loaded.replica:
                 metrics.store_polled(not replica.failure)
 
         log.info("stopping")
-        health.enter_graceful_shutdown()
+        port.health.stop_serving()
         _drain(router)
     # `server.stop` would answer CANCELLED to the calls that arrive just then. A connection that
     # closes gives them UNAVAILABLE, which every client retries.
     os._exit(0)
-
-
-def _build_server(router: Router, address: Address, options: ServerOptions) -> grpc.Server:
-    settings = {
-        "grpc.so_reuseport": options.workers > 1,  # by default any second server shares the port
-        "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
-        "grpc.max_connection_age_ms": _CONNECTION_AGE_MS,
-        "grpc.http2.min_ping_interval_without_data_ms": KEEPALIVE_MS // 2,
-    }
-    server = grpc.server(ThreadPoolExecutor(4, "health"), [router], options=list(settings.items()))
-    credentials = server_credentials(options)
-    try:
-        if credentials:
-            server.add_secure_port(str(address), credentials)
-        else:
-            server.add_insecure_port(str(address))
-    except RuntimeError as error:
-        raise cannot_listen(address, error) from error
-    return server
 
 
 def _favour_short_calls() -> None:
