@@ -19,6 +19,7 @@ from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 from nearkin_recommender.monitoring.changes import ChangeCounts
 from nearkin_recommender.monitoring.monitor import Monitor
+from nearkin_recommender.spelling import has_lost_zeros
 
 
 class RecommenderService(Service):
@@ -46,5 +47,6 @@ class RecommenderService(Service):
             items = ItemServicer(state.catalog, version.name, writes.write)
             overview = self.overview(version, monitor, changes.counts.copy)
             methods = self.methods_of(reads, writes, items, overview)
-            methods = {kind: with_plain_ids(method) for kind, method in methods.items()}
+            is_bare = has_lost_zeros(version, model)
+            methods = {kind: with_plain_ids(method, is_bare) for kind, method in methods.items()}
             return Loaded(methods, replica, opened.pop_all(), overview)
