@@ -55,6 +55,12 @@ class Stub:
 
         return from_status(failure, self._service, ",".join(map(str, self._addresses)), self._tls)
 
+    def renew(self) -> None:
+        """Open another channel if the TLS files have changed."""
+        with suppress(InvalidInput):  # they are half written
+            if self._tls and self._tls.read() != self._files:
+                self._open()
+
     def _open(self) -> None:
         files = self._tls and self._tls.read()
         channel = open_channel(self._api, self._addresses, self._tls)
@@ -67,9 +73,7 @@ class Stub:
     def _renew(self, failure: grpc.RpcError, channel: Any) -> bool:
         """Whether a call that failed on `channel` should be tried again, with renewed TLS files."""
         if self._tls and failure.code() is grpc.StatusCode.UNAVAILABLE:
-            with suppress(InvalidInput):  # they are half written
-                if self._tls.read() != self._files:
-                    self._open()
+            self.renew()
             return channel is not self.channel
         return False
 
