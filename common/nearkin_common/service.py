@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from nearkin_common.changelog.replica import Replica
 
 Method = Callable[[Any], Message]
+# Gives several requests of one type the replies that each would get alone, or none if it cannot.
+Joined = Callable[[Sequence[Any]], Sequence[Message]]
 
 
 class Loaded:
@@ -34,8 +36,9 @@ class Loaded:
         replica: "Replica | None" = None,
         opened: ExitStack | None = None,
         overview: Overview | None = None,
+        joined: Mapping[type[Message], Joined] | None = None,
     ) -> None:
-        self._methods, self.replica = methods, replica
+        self._methods, self.replica, self.joined = methods, replica, joined or {}
         self._describing = {kind for kind in methods if kind.__name__.startswith("Describe")}
         self.sum_up = overview.sum_up if overview else lambda: None
         self.close = (opened or ExitStack()).close
@@ -48,6 +51,11 @@ class Loaded:
         if type(request) in self._describing and (state := self.replica.state()):
             reply.model.store.CopyFrom(state)
         return reply  # type: ignore[no-any-return]
+
+    def answer_joined(self, requests: Sequence[Message]) -> Sequence[Message]:
+        if self.replica:
+            self.replica.catch_up()
+        return self.joined[type(requests[0])](requests)
 
 
 class Service(ABC):
