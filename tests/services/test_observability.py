@@ -1,14 +1,17 @@
 """Metrics and traces."""
 
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+from prometheus_client.parser import text_string_to_metric_families
 
+from nearkin import Classifier, InvalidInput
 from nearkin.v1.classifier_pb2 import ClassifyRequest
 from tests.load import RPCS, channel, outcome
-from tests.servers import serve
+from tests.servers import eventually, serve
 
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 
