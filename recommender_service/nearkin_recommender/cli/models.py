@@ -90,13 +90,21 @@ StoreUrl = Annotated[
 
 
 @option_groups
-def serve(model: Model = "movielens", *, store: StoreUrl = None, server: ServerOptions) -> None:
+def serve(
+    model: Model = "movielens",
+    *,
+    store: StoreUrl = None,
+    server: ServerOptions,
+    options: FitOptions,
+) -> None:
     """Serve recommendations over gRPC, and take live ratings."""
 
     def create() -> Service:
         from nearkin_recommender.api.service import RecommenderService  # keeps --help quick
         from nearkin_recommender.release import trainer
 
-        return RecommenderService(folder_for(trainer, model, store=store).path, store=store)
+        return RecommenderService(
+            folder_for(trainer, model, options, store=store).path, store=store
+        )
 
     supervisor.serve("recommender", create, server, say)
