@@ -34,7 +34,7 @@ from nearkin_recommender.model import Model
 from nearkin_recommender.scorers.base import Settings
 
 _NAMES = re.compile(r"movielens|ml-[a-z0-9-]+")
-_VALUES = ("feedback", "value_column", "event_column")
+_VALUES = ("feedback", "value_column", "event_column", "unrated", "layout")
 _ROWS = ("live", "user_column", "item_column", "event", *_VALUES)
 _SETTINGS = [field.name for field in fields(Settings)]
 _SCORE = (*_ROWS, *_SETTINGS, "time_column", "method", "liked", "tune")

@@ -62,6 +62,8 @@ class Aggregation:
     def timelines(self, events: Events, size: int | None = None) -> Events:
         """The events that count, each with a time; with `size`, only those of the first items."""
         counts = counting(events, self.adds_up) & (events.kinds != CLEAR)
+        if not self.adds_up:
+            counts &= events.kinds != VIEW  # seen but unrated
         events = events.where(counts if size is None else counts & (events.items < size))
         if self.oldest != NO_TIME and events.times.min(initial=0) == NO_TIME:
             times = np.where(events.times == NO_TIME, self.oldest, events.times)

@@ -7,7 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from nearkin_common.changelog.change import ERASE, Change, keyed_hash
-from nearkin_recommender.data.events import CLEAR, LIVE, RATING, SET, UNKNOWN, Events, order_code
+from nearkin_recommender.data.events import (
+    CLEAR,
+    LIVE,
+    RATING,
+    SET,
+    UNKNOWN,
+    VIEW,
+    Events,
+    counting,
+    order_code,
+)
 from nearkin_recommender.data.histories import NO_TIME, Histories
 from nearkin_recommender.live.catalog import LiveCatalog
 from nearkin_recommender.live.changes import EVENT, EVENT_KINDS, Included
@@ -108,6 +118,12 @@ class LiveState:
     def trained(self, user_id: str) -> Histories:
         """The ratings that training had, unless the user has been forgotten."""
         return self._model.aggregation.histories(self._stored_events(user_id))
+
+    def unrated(self, user_id: str) -> list[str]:
+        """In a model of ratings, the ids of the items that the user has seen without rating."""
+        events = self.events(user_id)
+        seen = events.items[counting(events, False) & (events.kinds == VIEW)]
+        return [self.catalog.ids[item] for item in seen.tolist()]
 
     def last_time(self, user_id: str, item_id: str | None = None) -> int:
         """That of the user's latest event, or of the latest with this item."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from nearkin_common.arrays import Flags, Floats
+from nearkin_recommender.data.events import VIEW
 from nearkin_recommender.data.histories import Histories
 from nearkin_recommender.linalg.csr import CSR, dense_product
 from nearkin_recommender.live.proxies import NewItemIndex, NewItems
@@ -34,6 +36,7 @@ class Recommender:
         self.model, self.state = model, state or LiveState(model)
         events = model.users.events
         self._last_rated = np.maximum(events.times[events.starts[1:] - 1], model.aggregation.oldest)
+        self._has_unrated = model.scale.is_rated and bool((events.kinds == VIEW).any())
         self._everything = model.placements.home.retriever.everything
         self._is_stored = np.append(self._everything, False)
         listed = model.catalog.scores_unrated and model.parameters["method"] != "cosine"
@@ -45,6 +48,15 @@ class Recommender:
 
         A query with a product or a cart is for one user.
         """
+        if query.allow_seen or not self._has_unrated:
+            return self._lists(user_ids, query)
+        return (
+            picks
+            for unrated, users in groupby(user_ids, self.state.unrated)
+            for picks in self._lists([*users], query._replace(exclude=[*query.exclude, *unrated]))
+        )
+
+    def _lists(self, user_ids: Sequence[str], query: Query) -> Iterator[Picks]:
         passed = allowed_items(query, self.state.catalog)
         allowed = self._everything if passed is None else passed[: len(self._everything)]
         # A filter would give a ranker other candidates than the precomputed lists had.

@@ -16,6 +16,7 @@ from nearkin_recommender.live.items import with_item_changes
 from nearkin_recommender.live.merging import LiveChanges, check_scale
 from nearkin_recommender.model import Model
 from nearkin_recommender.release import trainer
+from nearkin_recommender.spelling import keeping_spelling
 from nearkin_recommender.training.fit import fit
 
 
@@ -23,6 +24,7 @@ def train(data: Data, out: Path, options: RecommenderOptions) -> Version:
     """Fit a model to `data`, and add it to the model folder `out` through the release gate."""
     folder = ModelFolder(out, "recommender")
     folder.check_writable()
+    options = keeping_spelling(folder, data, options)
     recipe = trainer.recipe(data, options)
     is_new = not folder.exists()
     live = _live_changes(folder, options)
