@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from nearkin.classifier.options import ClassifierOptions, FitOptions
+from nearkin.classifier.options import ClassifierOptions, FitOptions, Store
 from nearkin.cli.options import option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
 from nearkin_classifier.api.open_inference.options import InferenceOptions
@@ -188,6 +188,7 @@ def serve(
     model: Model = "iris",
     *,
     hide_rows: HideRows = False,
+    store: Store = None,
     inference: InferenceOptions,
     server: ServerOptions,
     options: FitOptions,
@@ -198,7 +199,7 @@ def serve(
         from nearkin_classifier.api.open_inference.service import InferenceService
         from nearkin_classifier.release import trainer
 
-        folder = folder_for(trainer, model, options)
-        return InferenceService(folder.path, inference, hide_rows=hide_rows)
+        folder = folder_for(trainer, model, options, store=store)
+        return InferenceService(folder.path, inference, hide_rows=hide_rows, store=store)
 
     supervisor.serve("classifier", create, server, say)

@@ -1,6 +1,6 @@
 """The fitted classifier: maps rows into its space, finds their neighbours and counts the vote."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nearkin import limits
-from nearkin.errors import InvalidInput
+from nearkin.errors import InvalidInput, Unsupported
 from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.schema import Schema
 from nearkin_classifier.index import load_index
@@ -32,7 +32,7 @@ from nearkin_common.arrays import Doubles, Flags, Longs
 _FEW_ROWS = 8  # answered in one search, on the caller's thread
 
 # Labels, shares and neighbours. Last, if any row is an outlier or lacks a value, what was found in
-# each row and its nearest point.
+# each row and its nearest example.
 _Counted = tuple[Longs, Doubles, NeighborRows | None, tuple[Longs, Longs] | None]
 
 
@@ -79,6 +79,8 @@ class Model:
     vote: Vote
     calibration: Calibration
     outliers: Outliers
+    # With live examples: pairs of one of some rows, and the example that alone decides its label.
+    deciders: Callable[[Doubles], list[tuple[int, int]]] | None = None
 
     @cached_property
     def schema(self) -> Schema:
@@ -105,6 +107,13 @@ class Model:
             if len(rows) <= _FEW_ROWS
             else self._count_in_parts(rows, queries, k, explain)
         )
+        for row, example in self.deciders(rows) if self.deciders else ():
+            labels[row], shares[row] = self.examples.labels[example], 0
+            shares[row, labels[row]] = 1
+            if neighbors:
+                neighbors.put_first(row, example)
+            if notable:
+                notable[0][row] = NOTHING
         is_own_k = k == self.settings.k  # the only one that was calibrated
         probabilities = self.calibration.probabilities(shares, labels) if is_own_k else shares
         concerns = self._concerns(rows, *notable) if notable else ()
@@ -112,6 +121,8 @@ class Model:
         return Answers(labels, shares, probabilities, concerns, neighbors, plausible)
 
     def resolve_k(self, asked: int | None) -> int:
+        if not self.settings.k:
+            raise Unsupported("all examples have been removed; add some", reason="NO_EXAMPLES")
         return self.settings.k if asked is None else check_k(asked, len(self.examples))
 
     def warm_up(self) -> None:
@@ -175,18 +186,24 @@ class Model:
         if neighbors and self.settings.metric == "cosine":  # 1 - cosine, between unit vectors
             neighbors = neighbors._replace(distances=neighbors.distances**2 / 2)
         findings, is_notable = self.outliers.check(rows, found)
+        if not is_notable:
+            return labels, shares, neighbors, None
         starts, points, _ = found
-        return labels, shares, neighbors, (findings, points[starts[:-1]]) if is_notable else None
+        nearest = self.vote.members[self.vote.offsets[points[starts[:-1]], 0]].astype(np.int64)
+        if self.deciders:
+            others, base = self.examples.rows_at(nearest), without_guide(self.space)
+            findings, _ = self.outliers.check(self.outliers.excused(rows, others, base), found)
+        return labels, shares, neighbors, (findings, nearest)
 
     def _concerns(self, rows: Doubles, findings: Longs, nearest: Longs) -> list[Concern]:
-        """`nearest` holds each row's nearest point."""
+        """`nearest` holds each row's nearest example."""
         base = without_guide(self.space)
         self.outliers.confirm(findings, rows, base)
         concerns = []
         if len(beyond := np.flatnonzero(findings >= 0)):
             concerns += concerns_of("range", beyond, findings[beyond])
         if len(far := np.flatnonzero(findings == FAR)):
-            others = self.examples.rows[self.vote.members[self.vote.offsets[nearest[far], 0]]]
+            others = self.examples.rows_at(nearest[far])
             concerns += concerns_of("far", far, most_different(rows[far], others, base))
         if (filled := self.schema.filled(rows)).any():
             concerns += concerns_of("missing", *filled.nonzero())

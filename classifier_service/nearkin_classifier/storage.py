@@ -4,16 +4,28 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from nearkin_classifier.live.changes import Included
 from nearkin_classifier.model import Model
+from nearkin_common.arrays import Longs
 from nearkin_common.registry import Contents, Part, Version
 
+GROUPS = "groups"
 
-def contents_of(model: Model, evaluation: Mapping[str, float], tested: int = 0) -> Contents:
+
+def contents_of(
+    model: Model,
+    evaluation: Mapping[str, float],
+    tested: int = 0,
+    included: Included | None = None,
+    groups: Longs | None = None,
+) -> Contents:
     """Arrays and lists of text each get a file, and other values go in the manifest.
 
-    `tested` is the number of independent rows that `evaluation` rests on.
+    `tested` is the number of independent rows that `evaluation` rests on. `groups` are those
+    that the user gave, which a purge needs in order to fit the model again.
     """
-    arrays, texts, details = {}, {}, {}
+    arrays = {} if groups is None else {GROUPS: groups}
+    texts, details = {}, included.stored() if included else {}
     for name, value in model.stored().items():
         if isinstance(value, np.ndarray):
             arrays[name] = value

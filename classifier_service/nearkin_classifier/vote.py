@@ -28,6 +28,13 @@ class NeighborRows(NamedTuple):
     distances: Doubles
     weights: Doubles
 
+    def put_first(self, query: int, row: int) -> None:
+        """Give the query's whole vote to a row with exactly its values. The others follow."""
+        others = np.flatnonzero(self.rows[query] != row)[: self.rows.shape[1] - 1]
+        self.rows[query] = [row, *self.rows[query, others]]
+        self.distances[query] = [0, *self.distances[query, others]]
+        self.weights[query] = np.arange(self.rows.shape[1]) == 0
+
 
 @dataclass(frozen=True)
 class Vote:

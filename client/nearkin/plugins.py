@@ -55,17 +55,20 @@ class RowFile(Protocol):
 
 
 class EventFile(Protocol):
-    """A file of events to record."""
+    """A file of events to record, or of examples to add."""
 
     def __iter__(self) -> Iterator[Mapping[str, Any]]:
-        """Its events, as `record` takes them."""
+        """Its rows, as `record` or `add_examples` takes them."""
 
     def place(self, index: int) -> str:
         """The file and line of one of those."""
 
 
 class ClassifierPlugin(Plugin["ClassifierOptions"], Protocol):
-    def load(self, folder: Path, *, hide_rows: bool) -> Transport: ...
+    def load(self, folder: Path, *, hide_rows: bool, store: str | None) -> Transport: ...
+    def read_examples(
+        self, file: Path, model: ClassifierInfo, options: ReadOptions
+    ) -> EventFile: ...
     def read_rows(self, file: Path, model: ClassifierInfo, options: ReadOptions) -> RowFile: ...
 
 

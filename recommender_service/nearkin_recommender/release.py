@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from nearkin.errors import quoted
 from nearkin.plugins import Data
 from nearkin.recommender.options import RecommenderOptions
 from nearkin_common.arrays import Longs
+from nearkin_common.changelog.change import Change
 from nearkin_common.registry import Contents, Version
 from nearkin_common.registry.facts import (
     Attribute,
@@ -25,13 +26,17 @@ from nearkin_common.registry.facts import (
     Score,
     Size,
 )
-from nearkin_common.registry.recipe import Trainer
+from nearkin_common.registry.recipe import Purger, Trainer
 from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.blocks import LocalBlocks
+from nearkin_recommender.live.export import exported
 from nearkin_recommender.model import Model
 from nearkin_recommender.scorers.base import Settings
+
+if TYPE_CHECKING:
+    from nearkin_common.changelog.log import ChangeLog
 
 _NAMES = re.compile(r"movielens|ml-[a-z0-9-]+")
 _VALUES = ("feedback", "value_column", "event_column", "unrated", "layout")
@@ -50,6 +55,14 @@ class RecommenderTrainer(Trainer[RecommenderOptions]):
         from nearkin_recommender.training.train import train
 
         return train(data, out, options)
+
+    def purger(self, log: "ChangeLog") -> Purger:
+        from nearkin_recommender.training.purge import purger
+
+        return purger(log)
+
+    def exported(self, changes: Iterable[Change]) -> Iterator[Sequence[object]]:
+        return exported(changes)
 
     def is_named(self, data: str) -> bool:
         return bool(_NAMES.fullmatch(data)) and not os.path.exists(data)  # noqa: PTH110

@@ -9,8 +9,9 @@ import pytest
 
 from nearkin import InvalidInput, NotFound, Recommender
 from nearkin_common.registry import ModelFolder
-from nearkin_recommender.cli import store
-from nearkin_recommender.training.purge import purge
+from nearkin_common.cli import store
+from nearkin_common.changelog.purge import purge
+from nearkin_recommender.release import trainer
 from tests.catalog.conftest import products
 from tests.distributed.cluster import DaskCluster
 
@@ -93,7 +94,7 @@ def test_changes_outlast_retraining_rollback_and_purging(train, shop, tmp_path):
     assert stored(train, ids) == expected
     ModelFolder(train.folder).roll_back(first)
     assert stored(train, ids) == expected
-    assert purge(ModelFolder(train.folder, "recommender"), None).refitted == [first]
+    assert purge(trainer, ModelFolder(train.folder, "recommender"), None).refitted == [first]
     assert stored(train, ids) == expected
 
     store.export(train.folder, tmp_path / "live.csv")

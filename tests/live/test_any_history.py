@@ -19,7 +19,7 @@ from hypothesis.stateful import (
 
 from nearkin import Recommender
 from nearkin_common.registry import ModelFolder
-from nearkin_recommender.cli import store as commands
+from nearkin_common.cli import store as commands
 from tests.live.helpers import ratings_of
 from tests.training import train_recommender
 

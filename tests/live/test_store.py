@@ -142,7 +142,7 @@ def test_a_store_that_cannot_grow_refuses_writes_while_reads_go_on(films_folder)
         process = psutil.Process(server.process.pid)
         unlimited = process.rlimit(psutil.RLIMIT_FSIZE)
         process.rlimit(psutil.RLIMIT_FSIZE, (2048, unlimited[1]))
-        with pytest.raises(Unavailable, match="rating store"):
+        with pytest.raises(Unavailable, match="store"):
             films.rate("new", "2", 5)
         assert [rated.id for rated in films.history("new")] == ["1"]
         process.rlimit(psutil.RLIMIT_FSIZE, unlimited)
@@ -159,7 +159,7 @@ def test_a_stopped_database_refuses_writes_while_reads_go_on(films_folder, postg
         films.rate("new", "1", 5)
         postgres.stop()
         try:
-            with pytest.raises(Unavailable, match="rating store") as refused:
+            with pytest.raises(Unavailable, match="store") as refused:
                 films.rate("new", "2", 5)
             assert films.recommend("new").strategy == "personal"
             failed_start = nearkin(
@@ -176,7 +176,7 @@ def test_a_stopped_database_refuses_writes_while_reads_go_on(films_folder, postg
             postgres.start()
         films.rate("new", "3", 4)
         assert [rated.id for rated in films.history("new")] == ["1", "3"]
-        eventually(lambda: server.events("the rating store is back"))
+        eventually(lambda: server.events("the store is back"))
     written = str(refused.value) + failed_start.stderr + server.log
     assert postgres.address in written
     assert Postgres.PASSWORD not in written + (films_folder / "store.json").read_text()
@@ -194,10 +194,10 @@ def test_a_frozen_database_holds_up_no_read_and_is_named(films_folder, postgres)
             with Recommender(server.address) as reader:
                 assert all(reader.recommend("new").strategy == "personal" for _ in range(20))
             assert not write.done()
-            with pytest.raises(Unavailable, match=f"rating store .*{postgres.address}"):
+            with pytest.raises(Unavailable, match=f"store .*{postgres.address}"):
                 write.result()
-            eventually(lambda: server.events("answering without the rating store"))
-        eventually(lambda: server.events("the rating store is back"))
+            eventually(lambda: server.events("answering without the store"))
+        eventually(lambda: server.events("the store is back"))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from nearkin import limits
 from nearkin.errors import InvalidInput, quoted
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin.wire import put_arrays
+from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.encoders.category import CategoricalFeature
 from nearkin_classifier.model import Answers, Model
 from nearkin_classifier.spaces.guided import without_guide
@@ -25,6 +26,7 @@ _KINDS = {
     "vector": pb.FEATURE_KIND_VECTOR,
 }
 _LISTED_CATEGORIES = 100
+_SAMPLED_ROWS = 20
 _REPLY_ALLOWANCE = 1024  # bytes for a reply's version, tags and lengths
 _WARNINGS = {
     "range": "{} is far outside its range",
@@ -36,7 +38,7 @@ _WARNINGS = {
 
 class Replies:
     def __init__(self, model: Model, version: Version, *, hide_rows: bool) -> None:
-        self._model, self._version, self._hide_rows = model, version, hide_rows
+        self.model, self._version, self._hide_rows = model, version, hide_rows
         self._name, self._classes = version.name, model.examples.classes
         self._base = without_guide(model.space)
         class_bytes = sum(len(name.encode()) + 20 for name in self._classes)
@@ -47,9 +49,11 @@ class Replies:
     ) -> int:
         """The most rows whose answers fit in one reply, unless many have warnings."""
         class_bytes = 8 + 16 * explain + 4 * (coverage is not None)
-        neighbor_bytes = (24 * self._model.resolve_k(k) + 4) * explain
+        neighbor_bytes = (
+            (27 + self.model.examples.longest_id) * self.model.resolve_k(k) + 4
+        ) * explain
         row_bytes = 8 + class_bytes * len(self._classes) + neighbor_bytes
-        return min(self._model.schema.max_batch_rows, self._room // row_bytes)
+        return min(self.model.schema.max_batch_rows, self._room // row_bytes)
 
     def one(self, answers: Answers) -> pb.ClassifyResponse:
         labels, shares, calibrated, concerns, neighbors, plausible = answers
@@ -79,10 +83,11 @@ class Replies:
             put_arrays(reply, plausible=np.flatnonzero(answers.plausible))
         if neighbors := answers.neighbors:
             reply.neighbors.k = neighbors.rows.shape[1]
+            reply.neighbors.ids.extend(self.model.examples.ids_of(neighbors.rows.ravel()))
             put_arrays(
                 reply.neighbors,
-                rows=self._model.examples.numbers[neighbors.rows],
-                labels=self._model.examples.labels[neighbors.rows],
+                rows=self.model.examples.numbers[neighbors.rows],
+                labels=self.model.examples.labels[neighbors.rows],
                 distances=neighbors.distances,
                 weights=neighbors.weights,
                 votes=answers.shares,
@@ -99,22 +104,23 @@ class Replies:
         return reply
 
     def description(self) -> pb.DescribeClassifierResponse:
-        examples = self._model.examples
+        examples = self.model.examples
         return pb.DescribeClassifierResponse(
             model=self._version.info(),
             features=self._features,
             classes=self._classes,
             label_name=examples.label_name,
             row_count=len(examples),
-            k=self._model.settings.k,
+            k=self.model.settings.k,
             rows_hidden=self._hide_rows,
+            id_name=examples.ids.column,
         )
 
     @cached_property
     def _features(self) -> list[pb.Feature]:
-        features = self._model.examples.features
+        features = self.model.examples.features
         room = limits.MAX_REPLY_BYTES // 4 // len(features)  # for one feature's categories
-        described = []
+        described, samples = [], self._samples()
         for index, feature in enumerate(features):
             message = pb.Feature(
                 name=feature.name,
@@ -131,10 +137,27 @@ class Replies:
                 common = feature.categories[:_LISTED_CATEGORIES]
                 sizes = np.cumsum([len(text.encode()) + 4 for text in common])
                 message.categories.extend(common[: int((sizes <= room).sum())])
+            elif (text := samples[index]) and len(text.encode()) <= room:
+                message.example = text
         return described
 
+    def _samples(self) -> list[str]:
+        """The values of one row that votes, as texts. Of the first few, it is the most complete."""
+        examples, rows = self.model.examples, self.model.examples.first_rows(_SAMPLED_ROWS)
+        if self._hide_rows or not len(rows):
+            return [""] * len(examples.features)
+        cells = examples.rows_at(rows)
+        best = int(np.isnan(cells).sum(axis=1).argmin())
+        texts, end = [], len(examples.features)
+        for feature, value in zip(examples.features, examples.values_of(rows[best]), strict=True):
+            start, end = end, end + feature.width
+            if feature.kind == "vector":
+                value = f"[{', '.join(f'{x:.5g}' for x in cells[best, start:end])}]"
+            texts.append(str(value or ""))
+        return texts
+
     def _warning(self, concern: Concern) -> pb.FeatureWarning:
-        feature = self._model.examples.features[concern.feature]
+        feature = self.model.examples.features[concern.feature]
         is_category = isinstance(feature, CategoricalFeature)
         text = _WARNINGS["category" if is_category and concern.kind == "range" else concern.kind]
         warning = pb.FeatureWarning(text=text.format(quoted(feature.name)), feature=feature.name)
@@ -144,27 +167,22 @@ class Replies:
 
     def _unlisted(self, shares: Doubles, neighbors: NeighborRows) -> Doubles:
         """What is left of each class's share, after those of the listed rows."""
-        left, labels = shares.copy(), self._model.examples.labels[neighbors.rows]
+        left, labels = shares.copy(), self.model.examples.labels[neighbors.rows]
         np.subtract.at(left, (np.arange(len(left))[:, None], labels), neighbors.weights)
         return np.where(left > 1e-12, left, 0)
 
     def _add_neighbors(self, reply: pb.ClassifyResponse, neighbors: NeighborRows) -> None:
-        examples, size = self._model.examples, reply.ByteSize()
-        for row, distance, weight in zip(*(field[0].tolist() for field in neighbors), strict=True):
+        examples, size = self.model.examples, reply.ByteSize()
+        fields = examples.ids_of(neighbors.rows[0]), *(field[0].tolist() for field in neighbors)
+        for example_id, row, distance, weight in zip(*fields, strict=True):
             neighbor = reply.neighbors.add(
+                id=example_id,
                 row=examples.numbers.item(row),
                 label=self._classes[examples.labels.item(row)],
                 distance=distance,
                 weight=weight,
             )
-            for feature, number in zip(
-                examples.features, examples.rows[row].tolist(), strict=False
-            ):
-                value = feature.decode(number)
-                if isinstance(value, str):
-                    neighbor.features.add(name=feature.name, text=value)
-                else:
-                    neighbor.features.add(name=feature.name, number=value)
+            add_values(neighbor, examples, row)
             size += neighbor.ByteSize() + 8
             if size > limits.MAX_REPLY_BYTES:
                 raise InvalidInput(
@@ -172,3 +190,11 @@ class Replies:
                     f"ask for k={len(reply.neighbors) - 1} or less, or explain the row as a batch",
                     reason="REPLY_TOO_LARGE",
                 )
+
+
+def add_values(message: pb.Neighbor | pb.Example, examples: Examples, row: int) -> None:
+    for feature, value in zip(examples.features, examples.values_of(row), strict=True):
+        if isinstance(value, str):
+            message.features.add(name=feature.name, text=value)
+        else:
+            message.features.add(name=feature.name, number=value)

@@ -22,7 +22,7 @@ def read_row(request: pb.ClassifyRequest, schema: Schema) -> Doubles:
         return schema.row(row)
     if numbers:
         raise InvalidInput("give either values or features, not both", reason="WRONG_SHAPE")
-    return schema.row([_value(f) for f in features], [f.name for f in features])
+    return schema.row([read_value(f) for f in features], [f.name for f in features])
 
 
 def read_rows(request: pb.ClassifyBatchRequest, schema: Schema) -> Doubles:
@@ -35,7 +35,7 @@ def read_rows(request: pb.ClassifyBatchRequest, schema: Schema) -> Doubles:
     return schema.rows(numbers, others, request.feature_names, request.row_offset)
 
 
-def _value(feature: pb.FeatureValue) -> Value:
+def read_value(feature: pb.FeatureValue) -> Value:
     if feature.HasField("number"):
         return feature.number
     return np.asarray(feature.vector.values) if feature.HasField("vector") else feature.text

@@ -1,12 +1,17 @@
 """ClassifierService: reads a request, asks the model, and writes the reply."""
 
+from collections.abc import Sequence
+
 from nearkin import limits
 from nearkin.errors import PermissionDenied
 from nearkin.v1 import classifier_pb2 as pb
 from nearkin_classifier.api.replies import Replies
 from nearkin_classifier.api.requests import read_row, read_rows
+from nearkin_classifier.live.state import LiveState
+from nearkin_classifier.model import Model
 from nearkin_classifier.monitoring.monitor import Monitor
 from nearkin_classifier.storage import load_model
+from nearkin_common.changelog.change import Change
 from nearkin_common.registry import Version
 
 
@@ -16,33 +21,48 @@ class ClassifierServicer:
     def __init__(self, version: Version, *, hide_rows: bool = False) -> None:
         self.version = version
         self.hide_rows = hide_rows
-        self.model = load_model(version)
-        self.model.warm_up()
-        self.monitor = Monitor(self.model.examples)
-        self.replies = Replies(self.model, version, hide_rows=hide_rows)
+        model = load_model(version)
+        self.monitor, self.state = Monitor(model.examples), LiveState(model)
+        self.state.model.warm_up()
+        self.replies = Replies(self.state.model, version, hide_rows=hide_rows)
+
+    def apply(self, changes: Sequence[Change], key: bytes) -> None:
+        """Answer with these live changes from now on. A call keeps the `replies` it began with."""
+        before = self.state.model
+        self.state.apply(changes, key)
+        if (model := self.state.model) is not before:
+            if type(model.index) is not type(before.index) and len(model.examples):
+                model.warm_up()
+            self.replies = Replies(model, self.version, hide_rows=self.hide_rows)
+
+    @property
+    def model(self) -> Model:
+        return self.replies.model
 
     def classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
-        explain = request.explain and self._may_explain()
+        explain = request.explain and self.check_rows_shown("explain an answer")
         k = request.k if request.HasField("k") else None
         coverage = request.coverage if request.HasField("coverage") else None
-        row = read_row(request, self.model.schema)
-        answers = self.model.classify(row, k, explain=explain, coverage=coverage)
-        reply = self.replies.one(answers)
-        self.monitor.note(row, answers, self.model.examples.classes)
+        replies = self.replies
+        row = read_row(request, replies.model.schema)
+        answers = replies.model.classify(row, k, explain=explain, coverage=coverage)
+        reply = replies.one(answers)
+        self.monitor.note(row, answers, replies.model.examples.classes)
         return reply
 
     def classify_batch(self, request: pb.ClassifyBatchRequest) -> pb.ClassifyBatchResponse:
-        explain = request.explain and self._may_explain()
+        explain = request.explain and self.check_rows_shown("explain an answer")
         k = request.k if request.HasField("k") else None
         coverage = request.coverage if request.HasField("coverage") else None
-        most = self.replies.max_batch_rows(k, explain=explain, coverage=coverage)
+        replies = self.replies
+        most = replies.max_batch_rows(k, explain=explain, coverage=coverage)
         limits.check_batch(request.row_count, most)
-        rows = read_rows(request, self.model.schema)
-        answers = self.model.classify(
+        rows = read_rows(request, replies.model.schema)
+        answers = replies.model.classify(
             rows, k, explain=explain, coverage=coverage, offset=request.row_offset
         )
-        reply = self.replies.batch(answers)
-        self.monitor.note(rows, answers, self.model.examples.classes)
+        reply = replies.batch(answers)
+        self.monitor.note(rows, answers, replies.model.examples.classes)
         return reply
 
     def describe_classifier(
@@ -50,10 +70,10 @@ class ClassifierServicer:
     ) -> pb.DescribeClassifierResponse:
         return self.replies.description()
 
-    def _may_explain(self) -> bool:
+    def check_rows_shown(self, to: str) -> bool:
         if self.hide_rows:
             raise PermissionDenied(
-                "this server does not reveal its training rows, so it cannot explain an answer",
+                f"this server does not reveal its training rows, so it cannot {to}",
                 reason="ROWS_HIDDEN",
             )
         return True

@@ -12,6 +12,8 @@ from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.plugins import Data
 from nearkin.progress import note, progress
 from nearkin_classifier.data.examples import Examples
+from nearkin_classifier.data.id_column import with_column, with_found_column
+from nearkin_classifier.data.ids import Ids
 from nearkin_classifier.data.labels import read_labels
 from nearkin_classifier.data.roles import is_overflow, likely_label, named_label, why_id
 from nearkin_classifier.data.splits import split_groups
@@ -79,9 +81,12 @@ def _iris(options: FitOptions) -> Dataset:
 def _examples(table: Table, roles: FitOptions) -> tuple[Examples, Ints | None]:
     """The table's labelled rows, and the group of each."""
     label, group = (None if c is None else table.position(c) for c in (roles.label, roles.group))
-    ignored = {table.position(column) for column in roles.ignore}
+    id_column = None if roles.id_column is None else table.position(roles.id_column)
+    ignored = {id_column, *map(table.position, roles.ignore)}
     if label is not None and label in {group, *ignored}:
-        raise InvalidInput(f"the label {quoted(table.names[label])} cannot be ignored or a group")
+        raise InvalidInput(
+            f"the label {quoted(table.names[label])} cannot be ignored, a group or the ids"
+        )
 
     found = named_label(table, {group, *ignored}) if label is None else None
     label = found.position if found else label
@@ -118,7 +123,12 @@ def _examples(table: Table, roles: FitOptions) -> tuple[Examples, Ints | None]:
         table.notes.append(f"values are missing, and so may be in requests, in {listed(with_gaps)}")
     used = {feature.name for feature in features}
     left_out = [name for name in table.names if name not in used]
-    arrays = rows, labels[labelled], (labelled + 1).astype(np.int32)
+    ids = Ids.derive(features, rows, classes, labels := labels[labelled])
+    if id_column is None:
+        ids = with_found_column(ids, table, labelled, passed_over)
+    else:
+        ids = with_column(ids, table, id_column, labelled)
+    arrays = rows, labels, (labelled + 1).astype(np.int32), ids, np.zeros(len(rows), np.int64)
     return (
         Examples(table.source, table.names[label], features, classes, *arrays, left_out),
         None if group is None else table.codes(group)[0][labelled],

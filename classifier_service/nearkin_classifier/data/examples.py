@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearkin_classifier.data.ids import Ids
 from nearkin_classifier.encoders import load_feature
 from nearkin_classifier.encoders.base import Column, EmbeddedFeature, Feature
 from nearkin_common.arrays import Doubles, Ints, Longs
@@ -20,7 +21,9 @@ class Examples:
     classes: Sequence[str]
     rows: Doubles  # a cell for each feature, then the coordinates of the embedded ones
     labels: Ints  # indices into `classes`
-    numbers: Ints  # each row's number among the table's data rows, counted from 1
+    numbers: Ints  # each row's number among the table's data rows, counted from 1; 0 if added live
+    ids: Ids
+    lessons: Longs  # 0, or the `Lesson.rank` of a row that was added or corrected live
     left_out: Sequence[str] = ()  # the table's other columns, which a request may still have
     float_labels: bool = False  # the label column held floats, though a class is "1" and not "1.0"
 
@@ -29,8 +32,32 @@ class Examples:
 
     def take(self, chosen: Longs) -> Self:
         return replace(
-            self, rows=self.rows[chosen], labels=self.labels[chosen], numbers=self.numbers[chosen]
+            self,
+            rows=self.rows[chosen],
+            labels=self.labels[chosen],
+            numbers=self.numbers[chosen],
+            ids=self.ids.take(chosen),
+            lessons=self.lessons[chosen],
         )
+
+    def ids_of(self, chosen: Longs) -> list[str]:
+        return [text.decode() for text in self.ids.texts[chosen].tolist()]
+
+    @property
+    def longest_id(self) -> int:
+        """In bytes."""
+        return self.ids.texts.itemsize
+
+    def first_rows(self, count: int) -> Longs:
+        return np.arange(min(count, len(self)))
+
+    def rows_at(self, chosen: Longs) -> Doubles:
+        return self.rows[chosen]
+
+    def values_of(self, row: int) -> list[float | str | None]:
+        """As the table had them. A vector is None."""
+        cells = self.rows[row, : len(self.features)].tolist()
+        return [feature.decode(cell) for feature, cell in zip(self.features, cells, strict=True)]
 
     @property
     def dates(self) -> list[int]:
@@ -70,16 +97,21 @@ class Examples:
             for name in list(feature)
             if isinstance(feature[name], np.ndarray | list) and name != "missing_texts"
         }
-        return files | {
-            "left-out": list(self.left_out),
-            "label": self.label_name,
-            "float-labels": self.float_labels,
-            "features": features,
-            "classes": self.classes,
-            "examples-rows": self.rows,
-            "examples-labels": self.labels,
-            "examples-numbers": self.numbers,
-        }
+        files |= {"examples-lessons": self.lessons} if self.lessons.any() else {}
+        return (
+            files
+            | self.ids.stored()
+            | {
+                "left-out": list(self.left_out),
+                "label": self.label_name,
+                "float-labels": self.float_labels,
+                "features": features,
+                "classes": self.classes,
+                "examples-rows": self.rows,
+                "examples-labels": self.labels,
+                "examples-numbers": self.numbers,
+            }
+        )
 
     @classmethod
     def load(cls, stored: Mapping[str, Any], categorical: Sequence[int]) -> Self:
@@ -92,7 +124,14 @@ class Examples:
         for index in categorical:
             features[index] |= {"kind": "category", "categories": stored[f"categories-{index}"]}
         left_out = stored.get("left-out", [stored["label"]])  # format 1 did not list them
-        arrays = stored["examples-rows"], stored["examples-labels"], stored["examples-numbers"]
+        rows, labels, classes = (
+            stored["examples-rows"],
+            stored["examples-labels"],
+            stored["classes"],
+        )
         loaded = [load_feature(feature) for feature in features]
-        table = stored["source"], stored["label"], loaded, stored["classes"]
-        return cls(*table, *arrays, left_out, stored.get("float-labels", False))
+        ids = Ids.load(stored) if "ids" in stored else Ids.derive(loaded, rows, classes, labels)
+        lessons = stored.get("examples-lessons", np.zeros(len(rows), np.int64))
+        table = stored["source"], stored["label"], loaded, classes, rows, labels
+        numbers, are_floats = stored["examples-numbers"], stored.get("float-labels", False)
+        return cls(*table, numbers, ids, lessons, left_out, are_floats)

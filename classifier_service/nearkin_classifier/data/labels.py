@@ -5,13 +5,11 @@ import unicodedata
 import numpy as np
 
 from nearkin.errors import InvalidInput, listed, quoted
+from nearkin.limits import MAX_CLASSES, MAX_LABEL_BYTES
 from nearkin_classifier.encoders.category import normalize
 from nearkin_common.arrays import Ints
 from nearkin_common.tables import Table
 from nearkin_common.tables.missing import is_missing
-
-MAX_CLASSES = 10_000
-MAX_LABEL_BYTES = 2**20  # of all classes' names together, since every reply lists them
 
 _FRACTIONAL_CLASSES, _WHOLE_CLASSES = 12, 30  # with more, numbers may be a quantity
 

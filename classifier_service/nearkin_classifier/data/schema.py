@@ -19,7 +19,7 @@ class Schema:
     def __init__(self, features: Sequence[Feature], left_out: Collection[str] = ()) -> None:
         self.features, self.left_out = features, frozenset(left_out)
         self.all_numeric = all(feature.is_numeric for feature in features)
-        self._indices = {feature.name: index for index, feature in enumerate(features)}
+        self.indices = {feature.name: index for index, feature in enumerate(features)}
         self._embedded = {i: f for i, f in enumerate(features) if isinstance(f, EmbeddedFeature)}
         most = (feature.max_batch_rows for feature in self._embedded.values())
         self.max_batch_rows = min([limits.MAX_BATCH_ROWS, *most])
@@ -30,15 +30,34 @@ class Schema:
 
         A lone row is refused where a batch's would be filled, since no other answer is lost by it.
         """
+        ordered = self.ordered(values, names)
+        cells = [self._encode(value, 0, index) for index, value in enumerate(ordered)]
+        self.check_present(cells)
+        columns = {index: [ordered[index]] for index in self._embedded}
+        return self._with_coordinates(np.array([cells]), columns)
+
+    def ordered(self, values: Sequence[Value], names: Sequence[str]) -> list[Value]:
+        """One row's values, in the model's order."""
         if self._is_one_vector(len(values), names) and all(isinstance(v, float) for v in values):
             values = [np.array(values)]
-        ordered = [values[position] for position in self._arrange(names, len(values))]
+        return [values[position] for position in self._arrange(names, len(values))]
+
+    def cells(self, ordered: Sequence[Value], largest: Sequence[float]) -> list[float]:
+        """One row's cells, of which none may be larger than its feature's `largest`."""
         cells = [self._encode(value, 0, index) for index, value in enumerate(ordered)]
+        for index, cell in enumerate(cells):
+            if abs(cell) > largest[index]:
+                raise self.refusal(ordered[index], 0, index)
+        return cells
+
+    def check_present(self, cells: Sequence[float]) -> None:
         for index, cell in enumerate(cells):
             if math.isnan(cell) and not self.features[index].may_be_missing:
                 raise self.refusal(None, 0, index)
-        columns = {index: [ordered[index]] for index in self._embedded}
-        return self._with_coordinates(np.array([cells]), columns)
+
+    def rows_of(self, ordered: Sequence[Sequence[Value]]) -> Doubles:
+        """Some rows from their values, in the model's order."""
+        return self.rows(np.empty((len(ordered), 0)), dict(enumerate(zip(*ordered, strict=True))))
 
     def rows(
         self,
@@ -130,7 +149,7 @@ class Schema:
             if width != len(self.features):
                 raise InvalidInput(
                     f"row {offset + 1} has {width} values, and the model has "
-                    f"{len(self.features)} features: {listed(list(self._indices))}",
+                    f"{len(self.features)} features: {listed(list(self.indices))}",
                     reason="WRONG_SHAPE",
                 )
             return range(width)
@@ -138,21 +157,19 @@ class Schema:
             raise InvalidInput("give a name to every value, or to none", reason="WRONG_SHAPE")
         positions: dict[str, int] = {}
         for position, name in enumerate(names):
-            if name in self._indices and name not in positions:
+            if name in self.indices and name not in positions:
                 positions[name] = position
             elif name not in self.left_out:
                 raise self._wrong_name(name)
-        if absent := [name for name in self._indices if name not in positions]:
+        if absent := [name for name in self.indices if name not in positions]:
             raise InvalidInput(f"no value is given for {listed(absent)}", reason="NO_FEATURE")
-        return [positions[name] for name in self._indices]
+        return [positions[name] for name in self.indices]
 
     def _wrong_name(self, name: str) -> InvalidInput:
-        if name in self._indices:
+        if name in self.indices:
             return InvalidInput(f"{quoted(name)} is given twice", reason="REPEATED_FEATURE")
-        close = difflib.get_close_matches(name[:200], self._indices, n=1)
-        hint = (
-            f"did you mean {quoted(close[0])}?" if close else f"it has {listed([*self._indices])}"
-        )
+        close = difflib.get_close_matches(name[:200], self.indices, n=1)
+        hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed([*self.indices])}"
         return InvalidInput(
             f"the model has no feature {quoted(name)}; {hint}", reason="UNKNOWN_FEATURE"
         )

@@ -20,7 +20,7 @@ def distinct(rows: Doubles) -> tuple[Longs, Longs]:
     return np.flatnonzero(np.diff(np.maximum.accumulate(which), prepend=-1)), which
 
 
-def split_groups(rows: Doubles, given: Ints | None = None) -> Longs:
+def split_groups(rows: Doubles, given: Ints | Longs | None = None) -> Longs:
     """Each row's group, from 0. Rows share one if they are copies, or share a `given` group.
 
     In `given`, -1 means none.

@@ -28,6 +28,13 @@ def is_absent(value: Value) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def as_text(value: Value) -> str:
+    """A text, or the digits that a number stands for."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
 class Profile(NamedTuple):
     """What a space needs to know of a feature's values in training."""
 

@@ -1,5 +1,6 @@
 """Categorical features. A value is encoded as the index of its category."""
 
+import hashlib
 import math
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -9,14 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from nearkin_classifier.encoders.base import Column, Feature, Profile, Value
+from nearkin_classifier.encoders.base import Column, Feature, Profile, Value, as_text
 from nearkin_common.arrays import Doubles
 from nearkin_common.tables.missing import is_missing
 
 if TYPE_CHECKING:
     from nearkin_common.tables import Table
 
-UNSEEN = -1.0  # the encoding of a category that training never saw
 MAX_AXES = 32  # for one feature
 
 _REAL_CATEGORIES = {"none", "-", "--"}  # these mean "missing" among numbers only
@@ -52,9 +52,10 @@ class CategoricalFeature(Feature):
                 return math.nan
             if math.isinf(value):
                 raise ValueError(value)
-            value = str(int(value)) if value.is_integer() else repr(value)
+            value = as_text(value)
         code = self._codes.get(value)
-        return self._normalized_codes.get(normalize(value), UNSEEN) if code is None else code
+        code = self._normalized_codes.get(normalize(value)) if code is None else code
+        return unseen(value) if code is None else code
 
     def decode(self, number: float) -> str | None:
         return None if math.isnan(number) else self.categories[int(number)]
@@ -85,6 +86,13 @@ class CategoricalFeature(Feature):
     @cached_property
     def _normalized_codes(self) -> dict[str, float]:
         return {normalize(text): code for text, code in reversed(self._codes.items())}
+
+
+def unseen(text: str) -> float:
+    """The cell of a text that training never saw: its digest, as a number from -2 to -1."""
+    plain = " ".join(unicodedata.normalize("NFC", text).split())
+    digest = hashlib.blake2b(plain.encode(), digest_size=8).digest()
+    return -1 - (int.from_bytes(digest) >> 12) / 2**52
 
 
 def normalize(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Free text. A cell holds the index of a training text, or NEW for any other.
+"""Free text. A cell holds the index of a training text, or the digest of any other.
 
 A text's coordinates have two parts. One holds a linear SVM's score for each class, which draws the
 texts of a class together. The other knows no labels, so it can place a class that training never
@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from nearkin_classifier.encoders.base import Column, EmbeddedFeature, Value, is_absent
+from nearkin_classifier.encoders.base import Column, EmbeddedFeature, Value, as_text, is_absent
+from nearkin_classifier.encoders.category import unseen
 from nearkin_classifier.encoders.sentences import SentenceModel
 from nearkin_classifier.encoders.tfidf import MAX_CHARACTERS, TfIdf
 from nearkin_common.arrays import Doubles, Floats, Ints, Longs
@@ -22,8 +23,6 @@ from nearkin_common.kernels import one_blas_thread
 
 if TYPE_CHECKING:
     from nearkin_common.tables import Table
-
-NEW = -1.0
 
 _RANK = 256  # of the SVD
 _UNGUIDED_SHARE = 1 / 3  # of the squared length; fitted on the training file of Banking77
@@ -56,6 +55,19 @@ class TextFeature(EmbeddedFeature):
     def with_sentences(self, model: SentenceModel) -> Self:
         return replace(self, sentences=model, embeddings=model.embed_all(self.texts))
 
+    def with_texts(self, texts: Sequence[str]) -> Self:
+        """The feature of a column with other texts, before it is fitted."""
+        feature = type(self)(self.name, self.may_be_missing, texts)
+        if not self.sentences:
+            return feature
+        known = (
+            {} if self.embeddings is None else dict(zip(self.texts, self.embeddings, strict=True))
+        )
+        if new := [text for text in texts if text not in known]:
+            known |= zip(new, self.sentences.embed_all(new), strict=True)
+        embeddings = np.array([known[text] for text in texts], np.float32)
+        return replace(feature, sentences=self.sentences, embeddings=embeddings)
+
     @property
     def width(self) -> int:
         if self.weights is None:
@@ -69,7 +81,7 @@ class TextFeature(EmbeddedFeature):
     def encode(self, value: Value) -> float:
         if isinstance(value, np.ndarray):
             raise ValueError(value)
-        return math.nan if is_absent(value) else NEW
+        return math.nan if is_absent(value) else unseen(as_text(value))
 
     def decode(self, number: float) -> str | None:
         return self.texts[int(number)][:MAX_CHARACTERS] if number >= 0 else None
@@ -77,8 +89,7 @@ class TextFeature(EmbeddedFeature):
     def embed(self, values: Sequence[Value], cells: Doubles) -> Doubles:
         coordinates = np.zeros((len(values), self.width))
         for row in np.flatnonzero(~np.isnan(cells)).tolist():
-            value = values[row]
-            text = value if isinstance(value, str) else repr(value).removesuffix(".0")
+            text = as_text(values[row])
             embedding = self.sentences.embed(text) if self.sentences else None
             coordinates[row] = self._place(text, embedding)
         return coordinates

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin_common.arrays import Doubles, Longs
 from nearkin_common.kernels import in_parallel, kernel, one_blas_thread, thread_count
@@ -12,6 +13,9 @@ from nearkin_common.kernels import in_parallel, kernel, one_blas_thread, thread_
 # (starts, points, distances): query q found points[starts[q]:starts[q + 1]], nearest first.
 Neighbors = tuple[Longs, Longs, Doubles]
 Result = TypeVar("Result")
+Mask = NDArray[np.uint8]  # a bit for each point that a search passes over; it may end early
+
+NO_MASK: Mask = np.zeros(0, np.uint8)
 
 TIE = 1 + 1e-9  # distances within this factor are equal, whatever order their terms were added in
 MAX_TIES = 1_000  # the distinct points beyond k that can share the k-th place
@@ -31,11 +35,17 @@ class Index(ABC):
         """Roughly how many coordinates one query reads."""
 
     @abstractmethod
-    def search(self, queries: Doubles, k: int) -> Neighbors:
+    def search(self, queries: Doubles, k: int, mask: Mask = NO_MASK) -> Neighbors:
         """The k nearest points of each query, and those tied with the k-th."""
 
     @abstractmethod
     def stored(self) -> dict[str, Any]: ...
+
+    def masking(self, mask: Mask, points: Longs) -> Mask:
+        """A copy of `mask` that also hides these points."""
+        mask = np.pad(mask, (0, max(0, points.max() // 8 + 1 - len(mask))))
+        np.bitwise_or.at(mask, points // 8, (1 << points % 8).astype(np.uint8))
+        return mask
 
     def warm_up(self, queries: Doubles) -> None:
         self.search(queries, 1)
@@ -55,6 +65,11 @@ class Index(ABC):
         parts = np.array_split(order, min(count, len(order)))
         with one_blas_thread(self.uses_blas):
             return in_parallel(lambda part: use(part, self.search(queries[part], k)), parts)
+
+
+@kernel(inline="always")
+def is_masked(mask: Mask, point: int) -> bool:
+    return point >> 3 < len(mask) and mask[point >> 3] >> (point & 7) & 1 == 1
 
 
 @kernel(inline="always")

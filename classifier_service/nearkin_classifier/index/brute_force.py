@@ -10,7 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin_classifier.index.base import MAX_TIES, Index, Neighbors, insert_neighbor
+from nearkin_classifier.index.base import (
+    MAX_TIES,
+    NO_MASK,
+    Index,
+    Mask,
+    Neighbors,
+    insert_neighbor,
+    is_masked,
+)
 from nearkin_common.arrays import Doubles, Floats, Longs
 from nearkin_common.kernels import kernel
 
@@ -41,8 +49,9 @@ class BruteForce(Index):
     def cost(self) -> int:
         return self.points.size
 
-    def search(self, queries: Doubles, k: int) -> Neighbors:
-        return _search(self.points, self.rounded, self.norms, self.unit[0], self.tiles, queries, k)
+    def search(self, queries: Doubles, k: int, mask: Mask = NO_MASK) -> Neighbors:
+        arrays = self.points, self.rounded, self.norms, self.unit[0], self.tiles
+        return _search(*arrays, mask, queries, k)
 
     def stored(self) -> dict[str, Any]:
         return {
@@ -80,6 +89,7 @@ def _search(
     norms: Floats,
     unit: float,
     tiles: Longs,
+    mask: Mask,
     queries: Doubles,
     k: int,
 ) -> Neighbors:
@@ -115,7 +125,7 @@ def _search(
                 first_hit = min(first_hit, np.int32(slot) if is_hit else np.int32(width))
                 last_hit = max(last_hit, np.int32(slot) if is_hit else np.int32(-1))
             for slot in range(first_hit, last_hit + 1):
-                if tile_norms[slot] + products[query, slot] > limit:
+                if tile_norms[slot] + products[query, slot] > limit or is_masked(mask, tile + slot):
                     continue
                 distance = _squared_distance(exact, tile + slot, queries, query)
                 if distance < bounds[query]:

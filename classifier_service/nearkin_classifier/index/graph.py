@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.progress import progress
-from nearkin_classifier.index.base import Index, Neighbors
+from nearkin_classifier.index.base import NO_MASK, Index, Mask, Neighbors
 from nearkin_common.arrays import Doubles, Floats, Longs
 from nearkin_common.kernels import thread_count
 
@@ -69,11 +69,15 @@ class Graph(Index):
     def cost(self) -> int:
         return int(self.breadth * 2 * _LINKS * self._graph.d)
 
-    def search(self, queries: Doubles, k: int) -> Neighbors:
+    def search(self, queries: Doubles, k: int, mask: Mask = NO_MASK) -> Neighbors:
         import faiss
 
         faiss.omp_set_num_threads(1)  # for this thread; a batch has one on each core already
-        return _neighbors(*_search(self._graph, _rounded(queries), k, self.breadth), self.numbers)
+        found = _search(self._graph, _rounded(queries), k, self.breadth, mask)
+        return _neighbors(*found, self.numbers)
+
+    def masking(self, mask: Mask, points: Longs) -> Mask:
+        return super().masking(mask, self._places[points])
 
     def stored(self) -> dict[str, Any]:
         arrays = {"graph-content": self.content, "graph-numbers": self.numbers}
@@ -82,6 +86,11 @@ class Graph(Index):
     @classmethod
     def load(cls, stored: Mapping[str, Any]) -> Self:
         return cls(stored["graph-content"], stored["graph-numbers"], stored["graph-breadth"])
+
+    @cached_property
+    def _places(self) -> Longs:
+        """What faiss calls each of the model's points."""
+        return self.numbers.argsort()
 
     @cached_property
     def _graph(self) -> Any:
@@ -96,18 +105,25 @@ def _rounded(points: Doubles) -> Floats:
     return points.clip(-_LARGEST, _LARGEST).astype(np.float32)
 
 
-def _search(graph: Any, queries: Floats, k: int, breadth: int) -> tuple[Floats, Longs]:
+def _search(
+    graph: Any, queries: Floats, k: int, breadth: int, mask: Mask = NO_MASK
+) -> tuple[Floats, Longs]:
     """Squared distances and points, as (queries, k). Where the graph leads to too few, it scans."""
     import faiss
 
     options = faiss.SearchParametersHNSW()
     options.efSearch = max(breadth, 2 * k)
-    squares, found = graph.search(queries, min(k, graph.ntotal), params=options)
-    if (is_short := found[:, -1] < 0).any():
-        squares[is_short], found[is_short] = graph.storage.search(queries[is_short], len(found.T))
+    if len(mask):
+        hidden = faiss.IDSelectorBitmap(len(mask), faiss.swig_ptr(mask))
+        options.sel = shown = faiss.IDSelectorNot(hidden)  # noqa: F841, as `sel` only points to it
+    k = min(k, graph.ntotal)
+    squares, found = graph.search(queries, k, params=options)
+    if (short := found[:, -1] < 0).any():
+        squares[short], found[short] = graph.storage.search(queries[short], k, params=options)
     return squares, found
 
 
 def _neighbors(squares: Floats, found: Longs, numbers: Longs) -> Neighbors:
-    starts = np.arange(0, found.size + 1, found.shape[1])
-    return starts, numbers[found.ravel()], np.sqrt(squares.ravel(), dtype=np.float64)
+    k = np.count_nonzero(found[0] >= 0)  # fewer only if a mask has left fewer
+    starts = np.arange(len(found) + 1) * k
+    return starts, numbers[found[:, :k].ravel()], np.sqrt(squares[:, :k].ravel(), dtype=np.float64)

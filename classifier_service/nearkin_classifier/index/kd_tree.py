@@ -11,7 +11,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin_classifier.index.base import MAX_TIES, Index, Neighbors, insert_neighbor
+from nearkin_classifier.index.base import (
+    MAX_TIES,
+    NO_MASK,
+    Index,
+    Mask,
+    Neighbors,
+    insert_neighbor,
+    is_masked,
+)
 from nearkin_common.arrays import Doubles, Longs
 from nearkin_common.kernels import kernel
 
@@ -54,14 +62,14 @@ class KdTree(Index):
         leaves, dimensions, width = self.leaves.shape
         return int(min(leaves, 2 << dimensions) * dimensions * width)
 
-    def search(self, queries: Doubles, k: int) -> Neighbors:
+    def search(self, queries: Doubles, k: int, mask: Mask = NO_MASK) -> Neighbors:
         work = len(queries) * (self.cost + 4 * k * k)
         search = _search if work < _GIL_WORK else _search_without_gil
-        return search(self.leaves, self.boxes, self.levels, self.manhattan, queries, k)
+        return search(self.leaves, self.boxes, self.levels, self.manhattan, mask, queries, k)
 
     def warm_up(self, queries: Doubles) -> None:
         for search in _search, _search_without_gil:
-            search(self.leaves, self.boxes, self.levels, self.manhattan, queries, 1)
+            search(self.leaves, self.boxes, self.levels, self.manhattan, NO_MASK, queries, 1)
 
     def visits(self, queries: Doubles, k: int) -> float:
         """How many leaves a Euclidean query has to read, on average."""
@@ -176,7 +184,13 @@ def _nearest_slot(bits: Longs, level: int) -> int:
 
 @kernel(fastmath=_FAST)
 def _search(
-    leaves: Doubles, boxes: Doubles, levels: Longs, manhattan: bool, queries: Doubles, k: int
+    leaves: Doubles,
+    boxes: Doubles,
+    levels: Longs,
+    manhattan: bool,
+    mask: Mask,
+    queries: Doubles,
+    k: int,
 ) -> Neighbors:
     """Search depth first for each of the queries (m, dimensions), nearest child first.
 
@@ -203,7 +217,7 @@ def _search(
                 level, node = level - 1, node // FANOUT
             elif level < bottom:
                 level, node, is_new = level + 1, node * FANOUT + slot, True
-            else:
+            elif not is_masked(mask, node * FANOUT + slot):
                 size, bound = insert_neighbor(
                     points, distances, first, size, k, node * FANOUT + slot, distance
                 )

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin_classifier.encoders.category import MAX_AXES, UNSEEN
+from nearkin_classifier.encoders.category import MAX_AXES
 from nearkin_classifier.encoders.number import MAX_MAGNITUDE
 from nearkin_common.arrays import Doubles, frozen
 from nearkin_common.kernels import kernel
@@ -65,8 +65,8 @@ def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doub
 
     A number is centred and scaled, and a category is one-hot encoded. With over MAX_AXES
     categories, each gets a hashed pattern of signs instead, which keeps every two about equally far
-    apart. An unseen category is all zeros, and so equally far from the others. An embedded
-    feature's coordinates are scaled.
+    apart. An unseen category, whose cell is negative, is all zeros, and so equally far from the
+    others. An embedded feature's coordinates are scaled.
 
     A missing number stands at its median. A missing category counts as unseen, unless training had
     some.
@@ -89,7 +89,7 @@ def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doub
                 if not abs(value) * max(scale, 1.0) <= MAX_MAGNITUDE:
                     return points, row * rows.shape[1] + feature
             elif categories:
-                value = categories - 1 if table[MAY_BE_MISSING, feature] else UNSEEN
+                value = categories - 1 if table[MAY_BE_MISSING, feature] else -1
             else:
                 value = table[MEDIAN, feature]
             if table[EMBEDDED, feature]:
@@ -99,7 +99,7 @@ def _transform(table: Doubles, projection: Doubles, rows: Doubles) -> tuple[Doub
             elif not categories:
                 if width:
                     axes[first] = (value - table[MEDIAN, feature]) * scale
-            elif categories <= MAX_AXES or value == UNSEEN:
+            elif categories <= MAX_AXES or value < 0:
                 for axis in range(width):
                     axes[first + axis] = scale if axis == value else 0.0
             else:

@@ -5,7 +5,7 @@ Both are fitted to the shares that training rows get when they are left out of t
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -63,6 +63,16 @@ class Calibration:
     def scored(self, shares: Doubles, answers: Longs, truths: Ints) -> Self:
         own = self.probabilities(shares, answers)[np.arange(len(truths)), truths]
         return type(self)(self.floor, self.power, self.weights, np.sort(own))
+
+    def for_classes(self, trained: Longs, sizes: Longs) -> Self:
+        """For classes that had these indices in training, where the classes had these `sizes`.
+
+        A new class, whose index is -1, weighs as the smallest did.
+        """
+        if not len(self.weights):
+            return self
+        weights = self.weights[np.where(trained < 0, sizes.argmin(), trained)]
+        return replace(self, weights=frozen(weights, np.float64))
 
     def probabilities(self, shares: Doubles, labels: Longs) -> Doubles:
         if not len(self.weights):

@@ -49,12 +49,23 @@ class Outliers:
         """
         return _check(self.limits, self.threshold, self.nearest, rows, found[0], found[2])
 
+    def excused(self, rows: Doubles, nearest: Doubles, base: Space) -> Doubles:
+        """`rows`, with each value back in range that is close to the one in its `nearest` row.
+
+        A live example thus widens the range around itself, and makes its categories known.
+        """
+        cells, others = (each[:, : self.limits.shape[1]] for each in (rows, nearest))
+        below, above = self.limits - base.table[[MINIMUM, MAXIMUM]]
+        is_close = (others + below <= cells) & (cells <= others + above)
+        return np.where(is_close, cells.clip(*self.limits), cells)
+
     def confirm(self, findings: Longs, rows: Doubles, base: Space) -> None:
         """Measure the far rows again without the guide, and clear those that are near after all."""
         if self.unguided and len(far := np.flatnonzero(findings == FAR)):
 
             def check(part: Longs, found: Neighbors) -> None:
-                findings[far[part]] = self.check(rows[far[part]], found)[0]
+                is_near = gaps(self.nearest, found[0], found[2]) <= self.threshold
+                findings[far[part[is_near]]] = NOTHING
 
             self.unguided.search_in_parts(base.points(rows[far]), self.nearest, check)
 

@@ -108,7 +108,13 @@ class Classifications(Sequence[Classification]):
             return largest_first(dict(zip(classes, own, strict=True))) if own else {}
 
         neighbors = (
-            Neighbor(table.rows[i], classes[table.labels[i]], table.distances[i], table.weights[i])
+            Neighbor(
+                table.rows[i],
+                classes[table.labels[i]],
+                table.distances[i],
+                table.weights[i],
+                id=table.ids[i] if table.ids else "",
+            )
             for i in range(row * table.k, (row + 1) * table.k)
         )
         return Classification(

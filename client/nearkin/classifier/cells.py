@@ -35,3 +35,16 @@ def as_text(cell: float | str | list[float]) -> str:
     if isinstance(cell, str | list):
         return str(cell)
     return "" if math.isnan(cell) else repr(cell).removesuffix(".0")
+
+
+def add_cells(
+    message: Any, names: Iterable[str], cells: Iterable[float | str | list[float]]
+) -> None:
+    """Put plain cells in the `features` of a request or an example."""
+    for name, cell in zip(names, cells, strict=True):
+        if isinstance(cell, str):
+            message.features.add(name=name, text=cell)
+        elif isinstance(cell, list):
+            message.features.add(name=name, vector={"values": cell})
+        else:
+            message.features.add(name=name, number=cell)

@@ -27,14 +27,19 @@ class Classifier(Client):
 
     @classmethod
     @needing("server")
-    def load(cls, folder: str | Path, *, hide_rows: bool = False) -> Self:
+    def load(cls, folder: str | Path, *, hide_rows: bool = False, store: str | None = None) -> Self:
         """The model in `folder`, answering in this process. It needs the 'server' extra."""
-        return cls._in_process(plugin("classifier").load(Path(folder), hide_rows=hide_rows))
+        return cls._in_process(
+            plugin("classifier").load(Path(folder), hide_rows=hide_rows, store=store)
+        )
 
     classify = blocking(calls.classify)
     classify_batch = blocking(calls.classify_batch)
     info = blocking(calls.info)
     overview = blocking(calls.overview)
+    add_examples = blocking(calls.add_examples)
+    remove_examples = blocking(calls.remove_examples)
+    list_examples = blocking(calls.list_examples)
 
 
 class AsyncClassifier(AsyncClient):
@@ -46,3 +51,6 @@ class AsyncClassifier(AsyncClient):
     classify_batch = awaitable(calls.classify_batch)
     info = awaitable(calls.info)
     overview = awaitable(calls.overview)
+    add_examples = awaitable(calls.add_examples)
+    remove_examples = awaitable(calls.remove_examples)
+    list_examples = awaitable(calls.list_examples)

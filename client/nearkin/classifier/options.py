@@ -11,6 +11,15 @@ from nearkin.options import Force, Option, ReadOptions
 
 AUTO = "auto"
 
+Store = Annotated[
+    str | None,
+    Option(
+        "The database of the model's live examples, if they are not in its folder.",
+        "URL",
+        envvar="NEARKIN_CLASSIFIER_STORE",
+    ),
+]
+
 
 def _column(help: str) -> Option:
     return Option(help, "COL", "Columns")
@@ -67,6 +76,9 @@ class FitOptions(ReadOptions, FixedSettings):
     """How to read a labelled table, and how to fit a model to it."""
 
     label: Annotated[str | None, _column("The column to predict.")] = None
+    id_column: Annotated[
+        str | None, _column("The column of ids, by which examples are corrected and removed.")
+    ] = None
     ignore: Annotated[Sequence[str], _column("A column to leave out.")] = ()
     keep: Annotated[
         Sequence[str], _column("A column to learn from, though it looks like an id.")
@@ -87,7 +99,7 @@ class FitOptions(ReadOptions, FixedSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in "label", "group":
+        for name in "label", "group", "id_column":
             if (column := getattr(self, name)) is not None:
                 object.__setattr__(self, name, str(column))
         if (model := self.embedding_model) is not None:  # retraining may run in another folder
@@ -101,6 +113,7 @@ class FitOptions(ReadOptions, FixedSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierOptions(FitOptions):
+    store: Store = None
     force: Force = False
 
 

@@ -12,21 +12,54 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Neighbor:
-    """A training row that voted."""
+    """An example that voted."""
 
-    row: int  # its place among the training table's data rows, counted from 1
+    row: int  # its place among the training table's data rows, counted from 1; 0 if added live
     label: str
     distance: float
     weight: float  # its share of the vote
     features: dict[str, float | str | None] = field(default_factory=dict)  # empty in a batch
+    id: str = ""
 
     @classmethod
     def of(cls, message: pb.Neighbor) -> Self:
-        features = {
-            value.name: getattr(value, kind) if (kind := value.WhichOneof("value")) else None
-            for value in message.features
-        }
-        return cls(message.row, message.label, message.distance, message.weight, features)
+        values = _values(message)
+        return cls(message.row, message.label, message.distance, message.weight, values, message.id)
+
+
+@dataclass(slots=True)
+class Example:
+    """A labelled row."""
+
+    id: str
+    label: str
+    row: int  # as in a Neighbor
+    features: dict[str, float | str | None]  # a vector is None
+
+    @classmethod
+    def of(cls, message: pb.Example) -> Self:
+        return cls(message.id, message.label, message.row, _values(message))
+
+
+def _values(message: pb.Neighbor | pb.Example) -> dict[str, float | str | None]:
+    return {
+        value.name: getattr(value, kind) if (kind := value.WhichOneof("value")) else None
+        for value in message.features
+    }
+
+
+@dataclass(slots=True)
+class Receipt:
+    """Acknowledges a write, which is durable."""
+
+    revision: int  # its place in the store's order
+    model_version: str
+    ids: list[str]  # of its examples, in their order
+    added_count: int = 0
+    corrected_count: int = 0
+    removed_count: int = 0
+    new_classes: list[str] = field(default_factory=list)
+    unknown_ids: list[str] = field(default_factory=list)  # of those that were to be removed
 
 
 @dataclass(slots=True)
@@ -114,6 +147,7 @@ class ClassifierInfo:
     row_count: int
     k: int
     rows_hidden: bool
+    id_name: str = ""  # the training table's column of ids, if it had one
 
     @classmethod
     def of(cls, reply: pb.DescribeClassifierResponse) -> Self:
@@ -125,4 +159,5 @@ class ClassifierInfo:
             reply.row_count,
             reply.k,
             reply.rows_hidden,
+            reply.id_name,
         )

@@ -14,7 +14,7 @@ from nearkin.errors import InvalidInput, quoted
 from nearkin.options import ReadOptions
 
 _SHOWN_CLASSES = 5
-_SHOWN_FEATURES = 8
+SHOWN_FEATURES = 8
 _SHOWN_CHARACTERS = 70
 _SHOWN_NEIGHBORS = 15
 
@@ -80,12 +80,13 @@ def print_classification(answer: Classification, most_neighbors: int = _SHOWN_NE
 def _print_neighbors(answer: Classification, most: int) -> None:
     """The nearest rows, and then the votes of all the others, summed up by class."""
     first = answer.neighbors[0].features
-    names = list(first)[:_SHOWN_FEATURES]
+    names = list(first)[:SHOWN_FEATURES]
     headings = [name if isinstance(first[name], str) else f">{name}" for name in names]
     rows = [
         [
-            *(near.row, near.label, f"{near.distance:.4g}", _percent(near.weight)),
-            *(_shown(near.features[name]) for name in names),
+            *(near.row or "live", near.label, f"{near.distance:.4g}", _percent(near.weight)),
+            *(shown(near.features[name]) for name in names),
+            near.id,
         ]
         for near in answer.neighbors[:most]
     ]
@@ -95,8 +96,10 @@ def _print_neighbors(answer: Classification, most: int) -> None:
         counts[near.label] += 1
     sums = [(f"{counts[label]} more", label, share) for label, share in further.items()]
     sums += [("tied", label, share) for label, share in answer.unlisted_votes.items()]
-    rows += [[what, label, "", _percent(share), *[""] * len(names)] for what, label, share in sums]
-    print_table([">row", "label", ">distance", ">vote", *headings], rows)
+    rows += [
+        [what, label, "", _percent(share), *[""] * (len(names) + 1)] for what, label, share in sums
+    ]
+    print_table([">row", "label", ">distance", ">vote", *headings, "id"], rows)
     if answer.unlisted_votes:
         say("The tied rows are as near as the last neighbour, and share its place.")
 
@@ -113,7 +116,7 @@ def _percent(share: float) -> str:
     return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
 
 
-def _shown(value: float | str | None) -> str:
+def shown(value: float | str | None) -> str:
     if isinstance(value, float):
         return f"{value:.10g}"
     text = value or ""

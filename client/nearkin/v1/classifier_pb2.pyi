@@ -181,7 +181,7 @@ Global___ClassifyRequest: _TypeAlias = ClassifyRequest  # noqa: Y015
 
 @_typing.final
 class Neighbor(_message.Message):
-    """A training row that voted."""
+    """An example that voted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -190,14 +190,17 @@ class Neighbor(_message.Message):
     DISTANCE_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
     row: _builtins.int
-    """Its place among the training table's data rows, counted from 1."""
+    """Its place among the training table's data rows, counted from 1; or 0 if it was added live."""
     label: _builtins.str
     """Its label."""
     distance: _builtins.float
     """Its distance from the query, in the model's metric and scaled space."""
     weight: _builtins.float
     """Its share of the vote, from 0 to 1."""
+    id: _builtins.str
+    """Its id, by which it can be corrected or removed."""
     @_builtins.property
     def features(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeatureValue]:
         """Its values as the training table had them, in the model's order."""
@@ -210,10 +213,11 @@ class Neighbor(_message.Message):
         distance: _builtins.float = ...,
         weight: _builtins.float = ...,
         features: _abc.Iterable[Global___FeatureValue] | None = ...,
+        id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["distance", b"distance", "features", b"features", "label", b"label", "row", b"row", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distance", b"distance", "features", b"features", "id", b"id", "label", b"label", "row", b"row", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -536,11 +540,12 @@ class NeighborTable(_message.Message):
     WEIGHTS_FIELD_NUMBER: _builtins.int
     VOTES_FIELD_NUMBER: _builtins.int
     UNLISTED_VOTES_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
     k: _builtins.int
     """How many neighbours each row has."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Each neighbour's place among the training table's data rows, counted from 1."""
+        """Each neighbour's place among the training table's data rows, as in Neighbor."""
 
     @_builtins.property
     def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -562,6 +567,10 @@ class NeighborTable(_message.Message):
     def unlisted_votes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The part of each of those that comes from rows tied at the k-th distance, and not listed."""
 
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each neighbour's id."""
+
     def __init__(
         self,
         *,
@@ -572,10 +581,11 @@ class NeighborTable(_message.Message):
         weights: _abc.Iterable[_builtins.float] | None = ...,
         votes: _abc.Iterable[_builtins.float] | None = ...,
         unlisted_votes: _abc.Iterable[_builtins.float] | None = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["distances", b"distances", "k", b"k", "labels", b"labels", "rows", b"rows", "unlisted_votes", b"unlisted_votes", "votes", b"votes", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distances", b"distances", "ids", b"ids", "k", b"k", "labels", b"labels", "rows", b"rows", "unlisted_votes", b"unlisted_votes", "votes", b"votes", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -723,6 +733,7 @@ class Feature(_message.Message):
     MAXIMUM_FIELD_NUMBER: _builtins.int
     CATEGORIES_FIELD_NUMBER: _builtins.int
     DIMENSIONS_FIELD_NUMBER: _builtins.int
+    EXAMPLE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name."""
     kind: Global___FeatureKind.ValueType
@@ -737,6 +748,8 @@ class Feature(_message.Message):
     """For numbers, the greatest value in training."""
     dimensions: _builtins.int
     """For vectors, how many numbers each has."""
+    example: _builtins.str
+    """For dates, times, free texts and vectors, one example's value, as a request would give it."""
     @_builtins.property
     def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For texts, the most frequent values in training, at most 100."""
@@ -752,13 +765,16 @@ class Feature(_message.Message):
         maximum: _builtins.float | None = ...,
         categories: _abc.Iterable[_builtins.str] | None = ...,
         dimensions: _builtins.int | None = ...,
+        example: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_maximum", b"_maximum", "_median", b"_median", "_minimum", b"_minimum", "dimensions", b"dimensions", "maximum", b"maximum", "median", b"median", "minimum", b"minimum"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_example", b"_example", "_maximum", b"_maximum", "_median", b"_median", "_minimum", b"_minimum", "dimensions", b"dimensions", "example", b"example", "maximum", b"maximum", "median", b"median", "minimum", b"minimum"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_maximum", b"_maximum", "_median", b"_median", "_minimum", b"_minimum", "categories", b"categories", "dimensions", b"dimensions", "kind", b"kind", "maximum", b"maximum", "may_be_missing", b"may_be_missing", "median", b"median", "minimum", b"minimum", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_example", b"_example", "_maximum", b"_maximum", "_median", b"_median", "_minimum", b"_minimum", "categories", b"categories", "dimensions", b"dimensions", "example", b"example", "kind", b"kind", "maximum", b"maximum", "may_be_missing", b"may_be_missing", "median", b"median", "minimum", b"minimum", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__dimensions: _TypeAlias = _typing.Literal["dimensions"]  # noqa: Y015
     _WhichOneofArgType__dimensions: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions"]  # noqa: Y015
+    _WhichOneofReturnType__example: _TypeAlias = _typing.Literal["example"]  # noqa: Y015
+    _WhichOneofArgType__example: _TypeAlias = _typing.Literal["_example", b"_example"]  # noqa: Y015
     _WhichOneofReturnType__maximum: _TypeAlias = _typing.Literal["maximum"]  # noqa: Y015
     _WhichOneofArgType__maximum: _TypeAlias = _typing.Literal["_maximum", b"_maximum"]  # noqa: Y015
     _WhichOneofReturnType__median: _TypeAlias = _typing.Literal["median"]  # noqa: Y015
@@ -767,6 +783,8 @@ class Feature(_message.Message):
     _WhichOneofArgType__minimum: _TypeAlias = _typing.Literal["_minimum", b"_minimum"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__dimensions) -> _WhichOneofReturnType__dimensions | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__example) -> _WhichOneofReturnType__example | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__maximum) -> _WhichOneofReturnType__maximum | None: ...
     @_typing.overload
@@ -789,14 +807,17 @@ class DescribeClassifierResponse(_message.Message):
     ROW_COUNT_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
     ROWS_HIDDEN_FIELD_NUMBER: _builtins.int
+    ID_NAME_FIELD_NUMBER: _builtins.int
     label_name: _builtins.str
     """The name of the training table's label column."""
     row_count: _builtins.int
-    """The number of training rows."""
+    """The number of examples that vote: the training rows, with the live changes."""
     k: _builtins.int
     """How many neighbours vote by default."""
     rows_hidden: _builtins.bool
     """Whether the server refuses to reveal training rows."""
+    id_name: _builtins.str
+    """The training table's column of ids. Empty where ids are made from the rows' values."""
     @_builtins.property
     def model(self) -> _model_pb2.ModelInfo:
         """The version being served."""
@@ -819,11 +840,255 @@ class DescribeClassifierResponse(_message.Message):
         row_count: _builtins.int = ...,
         k: _builtins.int = ...,
         rows_hidden: _builtins.bool = ...,
+        id_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "features", b"features", "k", b"k", "label_name", b"label_name", "model", b"model", "row_count", b"row_count", "rows_hidden", b"rows_hidden"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "features", b"features", "id_name", b"id_name", "k", b"k", "label_name", b"label_name", "model", b"model", "row_count", b"row_count", "rows_hidden", b"rows_hidden"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DescribeClassifierResponse: _TypeAlias = DescribeClassifierResponse  # noqa: Y015
+
+@_typing.final
+class Example(_message.Message):
+    """A labelled row."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    ROW_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Its id, of at most 256 characters. AddExamples assigns one where it is empty."""
+    label: _builtins.str
+    """Its class, which may be new. One that differs from a known class only in letter case or outer
+    spaces is that class.
+    """
+    row: _builtins.int
+    """In ListExamples, its place among the training table's data rows, as in Neighbor."""
+    @_builtins.property
+    def features(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeatureValue]:
+        """Its values, as in ClassifyRequest: 256 KiB at most. Leave them out to give the example with this
+        id another label. The id and the label may stand among them, under their columns' names.
+        ListExamples gives no vectors.
+        """
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        label: _builtins.str = ...,
+        features: _abc.Iterable[Global___FeatureValue] | None = ...,
+        row: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "id", b"id", "label", b"label", "row", b"row"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Example: _TypeAlias = Example  # noqa: Y015
+
+@_typing.final
+class AddExamplesRequest(_message.Message):
+    """Examples to add or correct."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXAMPLES_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Any unique text of at most 64 characters. A write whose id the store saw in the last hour is
+    acknowledged and not applied again. Equal requests are assigned equal ids, with or without it.
+    """
+    validate_only: _builtins.bool
+    """Whether to check the examples only, and add none."""
+    @_builtins.property
+    def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___Example]:
+        """The examples: 1 to 5,000, or fewer as BATCH_TOO_LARGE says. No two may have one id."""
+
+    def __init__(
+        self,
+        *,
+        examples: _abc.Iterable[Global___Example] | None = ...,
+        request_id: _builtins.str = ...,
+        validate_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["examples", b"examples", "request_id", b"request_id", "validate_only", b"validate_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddExamplesRequest: _TypeAlias = AddExamplesRequest  # noqa: Y015
+
+@_typing.final
+class AddExamplesResponse(_message.Message):
+    """Acknowledges examples, which are now durable."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    ADDED_COUNT_FIELD_NUMBER: _builtins.int
+    NEW_CLASSES_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """The write's place in the store's order; 0 with `validate_only`. A call that sends it as
+    `nearkin-revision` metadata sees the write, whichever server of that store answers.
+    """
+    model_version: _builtins.str
+    """The model version being served."""
+    added_count: _builtins.int
+    """How many of them the model did not have. The others were corrected."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each example's id, in the order of the request."""
+
+    @_builtins.property
+    def new_classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The labels that were not among its classes."""
+
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        model_version: _builtins.str = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        added_count: _builtins.int = ...,
+        new_classes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_count", b"added_count", "ids", b"ids", "model_version", b"model_version", "new_classes", b"new_classes", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddExamplesResponse: _TypeAlias = AddExamplesResponse  # noqa: Y015
+
+@_typing.final
+class RemoveExamplesRequest(_message.Message):
+    """Examples to remove."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """As in AddExamplesRequest."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their ids: 1 to 5,000."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveExamplesRequest: _TypeAlias = RemoveExamplesRequest  # noqa: Y015
+
+@_typing.final
+class RemoveExamplesResponse(_message.Message):
+    """Acknowledges that examples are removed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    UNKNOWN_IDS_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """As in AddExamplesResponse."""
+    model_version: _builtins.str
+    """The model version being served."""
+    @_builtins.property
+    def unknown_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids that the model did not have. Rows with them are kept out of later training all the same."""
+
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        model_version: _builtins.str = ...,
+        unknown_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "revision", b"revision", "unknown_ids", b"unknown_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveExamplesResponse: _TypeAlias = RemoveExamplesResponse  # noqa: Y015
+
+@_typing.final
+class ListExamplesRequest(_message.Message):
+    """Asks for a page of examples."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    LIVE_ONLY_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """The most examples to return: 1 to 10,000. Default: 1,000. A page may hold fewer."""
+    page_token: _builtins.str
+    """The `next_page_token` of the page before."""
+    live_only: _builtins.bool
+    """Whether to list only those that were added or corrected live, before the last training too."""
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int | None = ...,
+        page_token: _builtins.str = ...,
+        live_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_page_size", b"_page_size", "page_size", b"page_size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_page_size", b"_page_size", "live_only", b"live_only", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__page_size: _TypeAlias = _typing.Literal["page_size"]  # noqa: Y015
+    _WhichOneofArgType__page_size: _TypeAlias = _typing.Literal["_page_size", b"_page_size"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__page_size) -> _WhichOneofReturnType__page_size | None: ...
+
+Global___ListExamplesRequest: _TypeAlias = ListExamplesRequest  # noqa: Y015
+
+@_typing.final
+class ListExamplesResponse(_message.Message):
+    """A page of examples."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXAMPLES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Asks for the next page. Empty on the last."""
+    model_version: _builtins.str
+    """The model version that answered."""
+    @_builtins.property
+    def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___Example]:
+        """The examples."""
+
+    def __init__(
+        self,
+        *,
+        examples: _abc.Iterable[Global___Example] | None = ...,
+        next_page_token: _builtins.str = ...,
+        model_version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["examples", b"examples", "model_version", b"model_version", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListExamplesResponse: _TypeAlias = ListExamplesResponse  # noqa: Y015

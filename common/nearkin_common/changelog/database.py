@@ -148,7 +148,7 @@ class Database:
         except (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error, OSError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise Unavailable(
-                f"the rating store {self} cannot be used: {cause}", reason="STORE_UNAVAILABLE"
+                f"the store {self} cannot be used: {cause}", reason="STORE_UNAVAILABLE"
             ) from None
 
 

@@ -1,7 +1,7 @@
 """Which store is a model's. The store knows the model's id, and the folder knows the store's.
 
 The folder's record also has a revision that the store has reached. So a store that is missing, new
-or older is refused, where it would bring forgotten users back.
+or older is refused, where it would bring erased data back.
 """
 
 import os
@@ -89,7 +89,7 @@ def copy(log: ChangeLog, folder: ModelFolder, target: Database) -> ChangeLog:
         schema.snapshot(old)
         found, owner = read_owner(new), read_owner(old)
         if not owner or (found and (found.revision or found.model_id != owner.model_id)):
-            raise InvalidInput(f"the rating store {target} is already in use")
+            raise InvalidInput(f"the store {target} is already in use")
         owner = owner._replace(moved_to=None)
         new.execute(schema.owner.delete())
         new.execute(schema.owner.insert().values(owner._asdict()))
@@ -148,7 +148,7 @@ def _owner(database: Database) -> Owner | None:
 def _create(folder: ModelFolder, database: Database) -> Owner:
     if not _is_writable(folder):
         raise InvalidInput(
-            f"the rating store {database} is missing or empty, and {folder.path} is read-only, so "
+            f"the store {database} is missing or empty, and {folder.path} is read-only, so "
             "it could not remember a new one. Where it can be written, run once: "
             "nearkin store adopt DIR URL",
             reason="STORE_MISMATCH",
@@ -201,8 +201,8 @@ def _new_owner(folder: ModelFolder) -> Owner:
 
 def _foreign(database: Database) -> InvalidInput:
     return InvalidInput(
-        f"the rating store {database} belongs to another model. Give each model a database of its "
-        "own; or train this one without the store, and hand the ratings over with: "
+        f"the store {database} belongs to another model. Give each model a database of its "
+        "own; or train this one without the store, and hand the changes over with: "
         "nearkin store adopt DIR URL",
         reason="FOREIGN_STORE",
     )

@@ -86,6 +86,10 @@ class ChangeLog:
                 page = _page(connection, start, last)
             yield page
 
+    def check_reached(self, revision: int) -> None:
+        """Refuse a store that is older than a model version, which includes `revision`."""
+        check_current(self.database, self.owner, revision)
+
     def erased(self) -> dict[str, int]:
         """The time of each subject's last erasure, by its keyed hash."""
         with self.database.transaction(short=False) as connection:
@@ -123,6 +127,7 @@ class ChangeLog:
     def _commit(self, group: Sequence[_Write]) -> tuple[Page, list[bool]]:
         now, known, database = int(time.time()), self.revision, self.database
         rows: list[Change] = []
+        erased: dict[str, int] = {}  # the revision of each subject's last erasure
         repeats, digests = [], []
         with database.transaction() as connection:
             database.limit_locks(connection)
@@ -138,14 +143,14 @@ class ChangeLog:
                     seen.add(digest)
                     digests.append((digest, now))
                 for kind, subject, item, value, when, details, _ in changes:
-                    if kind == ERASE:
-                        connection.execute(
-                            _ERASE, {"erased": subject, "last_run": start >> schema.RUN_BITS}
-                        )
-                        rows = [row for row in rows if row.subject != subject]
-                        subject = keyed_hash(self.key, subject)
                     end += 1
+                    if kind == ERASE:
+                        erased[subject], subject = end, keyed_hash(self.key, subject)
                     rows.append(Change(kind, subject, item, value, when, details, end))
+            if erased:
+                last_run = start >> schema.RUN_BITS
+                connection.execute(_ERASE, [{"erased": s, "last_run": last_run} for s in erased])
+                rows = [row for row in rows if row.revision > erased.get(row.subject, 0)]
             database.insert(connection, schema.changes, rows)
             database.insert(connection, schema.requests, digests)
             connection.execute(_ADVANCE, {"last": end})
@@ -173,7 +178,7 @@ def read_owner(connection: sa.Connection) -> Owner | None:
 def check_current(database: Database, owner: Owner, known: int) -> None:
     if owner.moved_to:
         raise Unavailable(
-            f"the rating store {database} has been moved to {owner.moved_to}; name that with "
+            f"the store {database} has been moved to {owner.moved_to}; name that with "
             "--store. If the move did not finish, run: nearkin store adopt DIR URL",
             reason="STORE_MOVED",
         )
@@ -186,8 +191,8 @@ def check_current(database: Database, owner: Owner, known: int) -> None:
 
 def displaced(database: Database, what: str) -> Unavailable:
     return Unavailable(
-        f"the rating store {database} {what}. Put the right one back, or name it with --store. To "
-        "go on with this one, though ratings may be lost and forgotten users return, run: "
+        f"the store {database} {what}. Put the right one back, or name it with --store. To "
+        "go on with this one, though live changes may be lost and erased data return, run: "
         "nearkin store adopt DIR [URL]",
         reason="STORE_MISMATCH",
     )

@@ -5,18 +5,22 @@ import threading
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from nearkin.errors import Unavailable
 from nearkin.logs import log as events
 from nearkin.transport.rpcs import BEHIND
 from nearkin.v1.model_pb2 import StoreState
 from nearkin_common import caller
-from nearkin_common.changelog import location
 from nearkin_common.changelog.change import ERASE, Change
-from nearkin_common.changelog.log import ChangeLog, Page, check_current
 from nearkin_common.registry import ModelFolder
 
-_POLL_SECONDS = 0.2
+if TYPE_CHECKING:  # a model that has no store is served without SQLAlchemy
+    from nearkin_common.changelog.log import ChangeLog, Page
+
+Apply = Callable[[Sequence[Change]], None]
+
+POLL_SECONDS = 0.2
 _PATIENCE = 1.0  # seconds that a call waits for a write that it did not name
 _LONGEST_WAIT = 30.0  # and for one that it named, where it has no deadline
 
@@ -32,23 +36,30 @@ class Replica:
     def __init__(
         self,
         folder: ModelFolder,
-        log: ChangeLog,
+        log: "ChangeLog",
         revision: int,
-        apply: Callable[[Sequence[Change]], None],
+        apply: Apply,
         notifier: ctypes.c_int64,
     ) -> None:
-        self.revision = revision
+        self._prepare(folder, notifier)
+        self._follow(log, revision, apply)
+
+    def _prepare(self, folder: ModelFolder, notifier: ctypes.c_int64) -> None:
+        self.revision = 0
         self.failure: Unavailable | None = None  # of the last poll
-        self._folder, self._log, self._apply, self._notifier = folder, log, apply, notifier
+        self._folder, self._notifier = folder, notifier
         self._applying = threading.Lock()
         self._polled = threading.Condition()
         self._polls_started = self._polls_ended = 0
         self._wake = threading.Event()
         self._slow = self._closed = False
-        check_current(log.database, log.owner, revision)
+
+    def _follow(self, log: "ChangeLog", revision: int, apply: Apply) -> None:
+        log.check_reached(revision)
+        self._log, self.revision, self._apply = log, revision, apply
         self._read_log()
-        if notifier.value > log.revision:  # it was of another store
-            notifier.value = log.revision
+        if self._notifier.value > log.revision:  # it may have been of another store
+            self._notifier.value = log.revision
         self._poller = threading.Thread(target=self._poll, name="store", daemon=True)
         self._poller.start()
 
@@ -59,6 +70,8 @@ class Replica:
         if page.end > self._notifier.value:  # a lost race delays other workers by one poll
             self._notifier.value = page.end
         if any(change.kind == ERASE for change in changes):
+            from nearkin_common.changelog import location
+
             self._log.database.checkpoint()
             location.remember(self._folder, self._log)
         return page.end, repeat
@@ -104,7 +117,7 @@ class Replica:
                 self._wake.set()
                 self._slow = not self._polled.wait_for(lambda: self._polls_ended >= poll, _PATIENCE)
 
-    def state(self) -> StoreState:
+    def state(self) -> StoreState | None:
         failure = self.failure
         return StoreState(
             url=str(self._log.database),
@@ -116,6 +129,8 @@ class Replica:
     @property
     def is_superseded(self) -> bool:
         """Whether the model has another store now, so that it should be loaded again."""
+        from nearkin_common.changelog import location
+
         return bool(self.failure) and location.is_superseded(self._folder, self._log)
 
     def close(self) -> None:
@@ -125,7 +140,7 @@ class Replica:
 
     def _poll(self) -> None:
         while not self._closed:
-            self._wake.wait(_POLL_SECONDS)
+            self._wake.wait(POLL_SECONDS)
             with self._polled:
                 asked = self._wake.is_set()
                 self._wake.clear()
@@ -138,9 +153,9 @@ class Replica:
             except Unavailable as error:
                 failure = error
             if failure and not (self.failure or self._closed):
-                events.error("answering without the rating store", extra={"cause": str(failure)})
+                events.error("answering without the store", extra={"cause": str(failure)})
             elif self.failure and not failure:
-                events.info("the rating store is back")
+                events.info("the store is back")
             with self._polled:
                 self.failure, self._slow = failure, False
                 self._polls_ended += 1
@@ -153,7 +168,7 @@ class Replica:
         for page in self._log.since(self.revision):
             self._take(page)
 
-    def _take(self, page: Page) -> None:
+    def _take(self, page: "Page") -> None:
         """Apply what is new in `page`, unless earlier changes are still missing."""
         with self._applying:
             if page.start <= self.revision < page.end:

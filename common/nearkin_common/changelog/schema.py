@@ -85,7 +85,7 @@ def migrate(connection: sa.Connection) -> None:
         return
     if stored and int(stored) > int(FORMAT):
         raise Unsupported(
-            f"the rating store has format {stored}, and this Nearkin reads up to format {FORMAT}; "
+            f"the store has format {stored}, and this Nearkin reads up to format {FORMAT}; "
             "upgrade Nearkin",
             reason="NEWER_FORMAT",
         )

@@ -27,7 +27,7 @@ from nearkin_common.registry.recipe import Recipe, Trainer, absolute
 from nearkin_common.tables.sql import is_database
 
 _PATHS = "paths.json"
-_STORE_FILES = ("ratings.db", "store.*")
+_STORE_FILES = ("*.db", "store.*")
 
 
 def home() -> Path:

@@ -4,10 +4,10 @@ import dataclasses
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from nearkin.errors import InvalidInput, NearkinError
 from nearkin.options import from_keywords
@@ -16,6 +16,11 @@ from nearkin_common.registry.facts import Facts
 from nearkin_common.registry.version import Contents, Version
 from nearkin_common.tables import sql
 
+if TYPE_CHECKING:
+    from nearkin_common.changelog.change import Change
+    from nearkin_common.changelog.log import ChangeLog
+
+Purger = Callable[[Contents], Contents | None]
 Options = TypeVar("Options")
 Stamp = list[list[Any]]  # the name, size and time of change of some files
 
@@ -52,6 +57,14 @@ class Trainer(ABC, Generic[Options]):
     @abstractmethod
     def is_named(self, data: str) -> bool:
         """Whether `data` is the name of a data set, and not a path."""
+
+    @abstractmethod
+    def purger(self, log: "ChangeLog") -> Purger:
+        """Gives a version's contents without what `log` has erased, or None if it holds none."""
+
+    @abstractmethod
+    def exported(self, changes: Iterable["Change"]) -> Iterator[Sequence[object]]:
+        """The names of a table's columns, and then a row for each change."""
 
     def files(self, path: Path, options: Mapping[str, Any]) -> Sequence[Path]:
         """The files that training on `path` reads, but for those that `options` name."""

@@ -18,7 +18,7 @@ CLOSED_RPCS = frozenset(
     {"list_users", "list_ratings", "record", "rate", "unrate", "forget", "set_hidden"}
     | {"put_items", "get_items", "delete_items"}
     | {"recommend_batch"}  # it would try 10,000 guessed ids at once
-    | {"get_overview"}
+    | {"get_overview", "add_examples", "remove_examples", "list_examples"}
 )
 FULL_TOKEN_RPCS = frozenset({"get_overview"})  # reads that the read-only token may not make either
 
@@ -56,10 +56,10 @@ FIELDS = {
         "classes labels probabilities plausible outliers warnings model_version", closed="neighbors"
     ),
     "DescribeClassifierResponse": Fields(
-        "model features classes label_name row_count k rows_hidden"
+        "model features classes label_name row_count k rows_hidden", closed="id_name"
     ),
     "Feature": Fields(
-        "name kind may_be_missing dimensions", closed="minimum median maximum categories"
+        "name kind may_be_missing dimensions", closed="minimum median maximum categories example"
     ),
     # The Open Inference Protocol
     "ServerLiveResponse": Fields("live"),

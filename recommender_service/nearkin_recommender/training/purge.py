@@ -1,17 +1,16 @@
-"""Leaves nothing of forgotten users in a model folder or its store."""
+"""Leaves nothing of forgotten users in a version."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearkin.errors import DamagedModel, InvalidInput
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Flags
-from nearkin_common.changelog import location, schema
 from nearkin_common.changelog.change import ERASE, keyed_hash
-from nearkin_common.registry import ModelFolder
-from nearkin_recommender.data.dataset import NO_RATINGS_LEFT, Dataset, Description
+from nearkin_common.registry import Contents
+from nearkin_common.registry.recipe import Purger
+from nearkin_recommender.data.dataset import Dataset, Description
 from nearkin_recommender.data.events import LIVE
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Interactions, grouped
@@ -20,49 +19,27 @@ from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.model import Model
 from nearkin_recommender.training.fit import fit
 
-
-class Purged(NamedTuple):
-    refitted: list[str]  # versions
-    removed: list[str]
+if TYPE_CHECKING:
+    from nearkin_common.changelog.log import ChangeLog
 
 
-def purge(folder: ModelFolder, store: str | None) -> Purged:
-    """Fit each version that holds a forgotten user again, from its own events without theirs.
+def purger(log: "ChangeLog") -> Purger:
+    """Fits each version that holds a forgotten user again, from its own events without theirs.
 
-    So their share in the item tables goes too, and the training files are not needed. A version
-    that is damaged, or would be empty, is removed.
+    So their share in the item tables goes too, and the training files are not needed.
     """
-    purged = Purged([], [])
-    with location.opened(folder, store) as log:
-        revisions = {
-            change.subject: change.revision
-            for page in log.since(0)
-            for change in page.changes
-            if change.kind == ERASE
-        }
-        for name in folder.version_names():
-            try:
-                model = Model.load(folder.version(name).load())
-                seen = model.included.revision * (model.included.store_id == log.owner.store_id)
-                gone = [
-                    revisions.get(keyed_hash(log.key, user_id), 0) > seen
-                    for user_id in model.users.ids
-                ]
-                unused = (model.catalog.counts == 0) & ~model.catalog.listed  # format 1 kept these
-                if any(gone) or (revisions and unused.any()):
-                    folder.replace(name, _without(model, np.array(gone)).contents())
-                    purged.refitted.append(name)
-            except (DamagedModel, InvalidInput) as error:
-                if isinstance(error, InvalidInput) and error.reason != NO_RATINGS_LEFT:
-                    raise
-                if name == folder.current_name():
-                    raise InvalidInput(
-                        f"cannot purge the current version, {name}: {error}; train a new one first",
-                        reason=error.reason,
-                    ) from error
-                folder.remove(name)
-                purged.removed.append(name)
-        log.database.vacuum(schema.changes)
+    changes = (change for page in log.since(0) for change in page.changes)
+    revisions = {change.subject: change.revision for change in changes if change.kind == ERASE}
+
+    def purged(contents: Contents) -> Contents | None:
+        model = Model.load(contents)
+        seen = model.included.revision * (model.included.store_id == log.owner.store_id)
+        gone = [revisions.get(keyed_hash(log.key, user), 0) > seen for user in model.users.ids]
+        unused = (model.catalog.counts == 0) & ~model.catalog.listed  # format 1 kept these
+        if any(gone) or (revisions and unused.any()):
+            return _without(model, np.array(gone)).contents()
+        return None
+
     return purged
 
 

@@ -21,8 +21,10 @@ class InferenceService(ClassifierService):
     batch_methods = ClassifierService.batch_methods | {"model_infer"}
     health_methods = frozenset({"server_live", "server_ready", "model_ready"})
 
-    def __init__(self, folder: Path, options: InferenceOptions, *, hide_rows: bool) -> None:
-        super().__init__(folder, hide_rows=hide_rows)
+    def __init__(
+        self, folder: Path, options: InferenceOptions, *, hide_rows: bool, store: str | None = None
+    ) -> None:
+        super().__init__(folder, hide_rows=hide_rows, store=store)
         self._options = options
         with contextlib.suppress(DamagedModel, Unsupported):  # an older version will then serve
             self._choose_name(self.folder.current())

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from nearkin_classifier.api.open_inference.options import InferenceOptions
 from nearkin_classifier.api.open_inference.replies import Outputs
 from nearkin_classifier.api.open_inference.requests import read_rows
 from nearkin_classifier.api.servicer import ClassifierServicer
+from nearkin_classifier.model import Model
 
 _MAX_ID_LENGTH = 1_000
 _LISTED_ROWS = 1_000  # of those with a filled value
@@ -20,14 +22,13 @@ _REPLY_ALLOWANCE = 16_384  # bytes for a reply's id, names, shapes and parameter
 
 class InferenceServicer:
     def __init__(self, native: ClassifierServicer, options: InferenceOptions) -> None:
-        self._model, self._max_batch_rows = native.model, native.replies.max_batch_rows
-        self._monitor = native.monitor
+        self._native, self._monitor = native, native.monitor
         version = native.version.name
         self._name = options.model_name or ""
         self._version = options.model_version or version
         self._versions = {"", self._version, version, version.removeprefix("v")}
         self._default_outputs = [options.default_output]
-        self._outputs = Outputs(self._model.examples.classes)
+        self._outputs: tuple[Sequence[str], Outputs] | None = None  # with its classes
 
     def server_live(self, request: pb.ServerLiveRequest) -> pb.ServerLiveResponse:
         return pb.ServerLiveResponse(live=True)
@@ -44,7 +45,9 @@ class InferenceServicer:
 
     def model_metadata(self, request: pb.ModelMetadataRequest) -> pb.ModelMetadataResponse:
         self._check_model(request.name, request.version)
-        schema, classes = self._model.schema, self._outputs.classes
+        model = self._native.model
+        outputs = self._outputs_of(model)
+        schema, classes = model.schema, outputs.classes
         lists = {"features": [feature.name for feature in schema.features], "classes": classes}
         reply = pb.ModelMetadataResponse(
             name=self._name,
@@ -59,7 +62,7 @@ class InferenceServicer:
                 datatype = "FP64" if feature.kind in ("number", "vector") else "BYTES"
                 width = feature.width if feature.kind == "vector" else 1
                 reply.inputs.add(name=feature.name, datatype=datatype, shape=[-1, width])
-        reply.outputs.add(name="predict", datatype=self._outputs.label_type, shape=[-1, 1])
+        reply.outputs.add(name="predict", datatype=outputs.label_type, shape=[-1, 1])
         reply.outputs.add(name="predict_proba", datatype="FP64", shape=[-1, len(classes)])
         return reply
 
@@ -68,19 +71,31 @@ class InferenceServicer:
         limits.check_range("the length of the id", len(request.id), 0, _MAX_ID_LENGTH)
         k = _k(request)
         names = [output.name for output in request.outputs[:4]] or self._default_outputs
-        fitting = (limits.MAX_REPLY_BYTES - _REPLY_ALLOWANCE) // self._outputs.row_bytes(names)
-        rows = read_rows(request, self._model.schema, min(fitting, self._max_batch_rows(k)))
-        answers = self._model.classify(rows, k)
+        replies = self._native.replies
+        model, outputs = replies.model, self._outputs_of(replies.model)
+        fitting = (limits.MAX_REPLY_BYTES - _REPLY_ALLOWANCE) // outputs.row_bytes(names)
+        rows = read_rows(request, model.schema, min(fitting, replies.max_batch_rows(k)))
+        answers = model.classify(rows, k)
         reply = pb.ModelInferResponse(
             model_name=self._name, model_version=self._version, id=request.id
         )
-        if (filled := self._model.schema.filled(rows)).any():
+        if (filled := model.schema.filled(rows)).any():
             listed = np.flatnonzero(filled.any(axis=1))[:_LISTED_ROWS].tolist()
             reply.parameters["filled_rows"].string_param = json.dumps(listed)
         for name in names:
-            self._outputs.add(reply, name, answers, raw=bool(request.raw_input_contents))
-        self._monitor.note(rows, answers, self._model.examples.classes)
+            outputs.add(reply, name, answers, raw=bool(request.raw_input_contents))
+        self._monitor.note(rows, answers, model.examples.classes)
         return reply
+
+    def _outputs_of(self, model: Model) -> Outputs:
+        """Live examples can change the classes."""
+        examples, known = model.examples, self._outputs
+        if not known or known[0] is not examples.classes:
+            known = self._outputs = (
+                examples.classes,
+                Outputs(examples.classes, examples.float_labels),
+            )
+        return known[1]
 
     def _serves(self, name: str, version: str) -> bool:
         return name == self._name and version in self._versions

@@ -1,4 +1,4 @@
-"""The commands that work on a model folder of either kind."""
+"""The commands on a model's versions."""
 
 import os
 import sys
@@ -10,10 +10,19 @@ import typer
 from nearkin.cli.output import JsonFlag, print_json, print_table, say
 from nearkin.errors import InvalidInput, NearkinError
 from nearkin.plugins import plugin
+from nearkin_common.changelog.record import STORE_VARIABLES, named_store
 from nearkin_common.registry import retraining
 from nearkin_common.registry.folder import ModelFolder
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")]
+Store = Annotated[
+    str | None,
+    typer.Option(
+        help="The database of the model's live changes, if they are not in its folder. Default: "
+        "NEARKIN_STORE for a recommender, and NEARKIN_CLASSIFIER_STORE for a classifier.",
+        metavar="URL",
+    ),
+]
 
 
 def versions(folder: Folder, as_json: JsonFlag = False) -> None:
@@ -85,14 +94,7 @@ def retrain(
     ] = None,
     table: Annotated[str | None, _source("classifier")] = None,
     ratings: Annotated[str | None, _source("recommender")] = None,
-    store: Annotated[
-        str | None,
-        typer.Option(
-            help="The database of the model's live changes, if they are not in its folder.",
-            metavar="URL",
-            envvar="NEARKIN_STORE",
-        ),
-    ] = None,
+    store: Store = None,
     force: Annotated[bool, typer.Option("--force", help="Skip the release gate.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -101,14 +103,15 @@ def retrain(
         raise InvalidInput("give --table for a classifier or --ratings for a recommender, not both")
     model = ModelFolder(folder, "classifier" if table else "recommender" if ratings else None)
     source, options = retraining.plan(model, table or ratings)
+    kind, store = model.kind or model.stored_kind, named_store(model, store)
     if every is not None:
         flags = {"--table": table, "--ratings": ratings, "--force": force, "--json": as_json}
         given = [flag if v is True else f"{flag}={v}" for flag, v in flags.items() if v]
         command = [sys.executable, "-P", "-m", "nearkin", "retrain", *given, "--", str(folder)]
-        secret = {"NEARKIN_STORE": store} if store else {}  # any user can read a command line
+        secret = {STORE_VARIABLES[kind]: store} if store else {}  # any user can read a command line
         retraining.repeat(command, os.environ | secret, retraining.seconds(every))
         return
-    trainer = plugin(model.kind or model.stored_kind).trainer
+    trainer = plugin(kind).trainer
     name = trainer.train_again(source, folder, options, store=store, force=force).name
     _say_current(folder, name, as_json)
 

@@ -1,8 +1,7 @@
-"""The commands on a model's live ratings: `purge`, `backup` and `store`."""
+"""The commands on a model's live changes: `purge`, `backup` and `store`."""
 
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -10,40 +9,33 @@ import typer
 
 from nearkin.cli.output import JsonFlag, print_json, say
 from nearkin.export import write_csv
+from nearkin.plugins import plugin
 from nearkin_common.changelog import location
-from nearkin_common.changelog.change import ERASE
+from nearkin_common.changelog.change import Change
 from nearkin_common.changelog.database import Database
-from nearkin_common.changelog.record import own_file, read_record
+from nearkin_common.changelog.purge import purge as purge_folder
+from nearkin_common.changelog.record import named_store, own_file, read_record
+from nearkin_common.cli.models import Folder, Store
 from nearkin_common.registry import ModelFolder
-from nearkin_recommender.live.changes import EVENT
-from nearkin_recommender.live.items import ITEM_KINDS
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")]
-Store = Annotated[
-    str | None,
-    typer.Option(
-        metavar="URL", envvar="NEARKIN_STORE", help="Its store, if that needs a password."
-    ),
-]
 _URL = "sqlite:///FILE or postgresql://…"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ERASED = {"classifier": "removed examples", "recommender": "forgotten users"}
 
 
 def purge(folder: Folder, store: Store = None, as_json: JsonFlag = False) -> None:
-    """Leave nothing of forgotten users in any version of a model, or in its store.
+    """Leave nothing of forgotten users or removed examples in a model's versions or store.
 
     Each version that holds one is fitted again without them. Running servers follow.
     """
-    from nearkin_recommender.training.purge import purge
-
-    purged = purge(_model(folder), store)
+    model = _model(folder)
+    purged = purge_folder(plugin(model.stored_kind).trainer, model, named_store(model, store))
     if as_json:
         print_json(purged._asdict())
         return
     for what, names in zip(["Fitted again without them", "Removed"], purged, strict=True):
         if names:
             say(f"{what}: {', '.join(names)}")
-    say(f"{folder} and its store hold nothing of forgotten users.")
+    say(f"{folder} and its store hold nothing of {_ERASED[model.stored_kind]}.")
 
 
 def backup(
@@ -51,14 +43,13 @@ def backup(
     copy: Annotated[Path, typer.Argument(metavar="COPY", help="A new folder.")],
     store: Store = None,
 ) -> None:
-    """Copy a model and its live ratings, while it is served, into a model folder of their own."""
-    model = ModelFolder(folder)
-    model.current()
+    """Copy a model and its live changes, while it is served, into a model folder of their own."""
+    model = _model(folder)
     if not read_record(model):
         model.copy_to(copy)
         say(f"Copied {folder} to {copy}.")
         return
-    with location.opened(model, store) as log:
+    with location.opened(model, named_store(model, store)) as log:
         copied = model.copy_to(copy)  # first, so that the log has all that a version includes
         with closing(Database(own_file(copied))) as database:
             revision = location.copy(log, copied, database).revision
@@ -71,38 +62,17 @@ def export(
     store: Store = None,
 ) -> None:
     """Write a model's live changes as a table, oldest first."""
-    count = 0
+    model, count = _model(folder), 0
 
-    def rows() -> Iterator[list[object]]:
+    def changes() -> Iterator[Change]:
         nonlocal count
         for page in log.since(0):
             count += len(page.changes)
-            for kind, subject, item, value, time, details, revision in page.changes:
-                event, order, details = ("", details, "") if subject else ("", "", details)
-                if kind == ERASE:
-                    kind, subject = "forget", ""
-                elif kind.startswith(EVENT):
-                    kind, event = "record", kind.removeprefix(EVENT)
-                elif kind in ITEM_KINDS:
-                    value = None
-                elif not subject:
-                    kind, value = "hide" if value else "show", None
-                when = (_EPOCH + timedelta(seconds=time)).isoformat()
-                yield [revision, when, kind, subject, item, event, value, order, details]
+            yield from page.changes
 
-    with location.opened(_model(folder), store) as log:
-        columns = [
-            "revision",
-            "time",
-            "change",
-            "user",
-            "item",
-            "event",
-            "value",
-            "order",
-            "details",
-        ]
-        write_csv(file, columns, rows(), mode=0o600)
+    with location.opened(model, named_store(model, store)) as log:
+        rows = plugin(model.stored_kind).trainer.exported(changes())
+        write_csv(file, next(rows), rows, mode=0o600)
     say(f"Wrote {count:,} changes to {file}")
 
 
@@ -114,7 +84,7 @@ def move(
         typer.Option("--from", metavar="URL", help="The present store, if it needs a password."),
     ] = None,
 ) -> None:
-    """Copy a model's live ratings into an unused database, which becomes its store.
+    """Copy a model's live changes into an unused database, which becomes its store.
 
     From then on the old store refuses writes. Running servers follow, unless they name it.
     """
@@ -132,14 +102,14 @@ def adopt(
 ) -> None:
     """Make a database the model's store as it stands: another model's, an older copy, or empty.
 
-    Live ratings that it lacks are lost at the next training, and users whom it has not forgotten
-    come back.
+    Live changes that it lacks are lost at the next training, and the users or examples that it has
+    not erased come back.
     """
     log = location.adopt(_model(folder), url)
     say(f"{log.database} is now the store of {folder}, at revision {log.revision:,}.")
 
 
 def _model(folder: Path) -> ModelFolder:
-    model = ModelFolder(folder, "recommender")
+    model = ModelFolder(folder)
     model.current()
     return model
