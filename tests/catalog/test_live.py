@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from nearkin import InvalidInput, NotFound, Recommender
-from nearkin_common.registry import ModelFolder
-from nearkin_common.cli import store
 from nearkin_common.changelog.purge import purge
+from nearkin_common.cli import store
+from nearkin_common.registry import ModelFolder
 from nearkin_recommender.release import trainer
 from tests.catalog.conftest import products
 from tests.distributed.cluster import DaskCluster

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from nearkin import Recommender
-from nearkin_common.ids import plain_id
 from nearkin_common.cli import store as commands
+from nearkin_common.ids import plain_id
 from tests.live.helpers import ratings_of
 from tests.recommender.helpers import load_ratings
 from tests.training import train_recommender

@@ -18,8 +18,8 @@ from hypothesis.stateful import (
 )
 
 from nearkin import Recommender
-from nearkin_common.registry import ModelFolder
 from nearkin_common.cli import store as commands
+from nearkin_common.registry import ModelFolder
 from tests.live.helpers import ratings_of
 from tests.training import train_recommender
 

@@ -11,8 +11,8 @@ from nearkin import AsyncRecommender, InvalidInput, Recommender
 from nearkin.limits import MAX_BATCH_EVENTS
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_common.changelog.change import ERASE, Change, keyed_hash
-from nearkin_common.registry import ModelFolder
 from nearkin_common.cli import store as commands
+from nearkin_common.registry import ModelFolder
 from nearkin_recommender.live.changes import EVENT
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model

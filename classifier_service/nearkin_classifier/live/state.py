@@ -6,10 +6,10 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from typing import Any
 from nearkin.logs import log
 from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.ids import texts_of
