@@ -130,8 +130,9 @@ class Examples:
             stored["classes"],
         )
         loaded = [load_feature(feature) for feature in features]
-        ids = Ids.load(stored) if "ids" in stored else Ids.derive(loaded, rows, classes, labels)
+        is_first = stored["format"] == 1
+        ids = Ids.derive(loaded, rows, classes, labels) if is_first else Ids.load(stored)
         lessons = stored.get("examples-lessons", np.zeros(len(rows), np.int64))
         table = stored["source"], stored["label"], loaded, classes, rows, labels
-        numbers, are_floats = stored["examples-numbers"], stored.get("float-labels", False)
+        numbers, are_floats = stored["examples-numbers"], not is_first and stored["float-labels"]
         return cls(*table, numbers, ids, lessons, left_out, are_floats)

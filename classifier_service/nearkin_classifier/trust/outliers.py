@@ -72,6 +72,7 @@ class Outliers:
     def warm_up(self, rows: Doubles, base: Space) -> None:
         if self.unguided:
             self.unguided.warm_up(base.points(rows))
+            self.confirm(np.full(len(rows), FAR), rows, base)
 
     def stored(self) -> dict[str, Any]:
         index = self.unguided.stored() if self.unguided else {}
