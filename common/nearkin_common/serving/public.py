@@ -20,7 +20,8 @@ CLOSED_RPCS = frozenset(
     | {"recommend_batch"}  # it would try 10,000 guessed ids at once
     | {"get_overview", "add_examples", "remove_examples", "list_examples"}
 )
-FULL_TOKEN_RPCS = frozenset({"get_overview"})  # reads that the read-only token may not make either
+# Reads that the read-only token may not make either.
+FULL_TOKEN_RPCS = frozenset({"get_overview", "list_examples"})
 
 # A user's list leaves out what they have seen, so a long or chosen one gives their history away.
 MAX_USER_ITEMS = 20
