@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from nearkin.classifier.options import ClassifierOptions as ClassifierOptions
     from nearkin.recommender.client import AsyncRecommender, Recommender
     from nearkin.recommender.options import RecommenderOptions as RecommenderOptions
-    from nearkin.transport.channel import Tls
+    from nearkin.transport.tls import Tls
 
 __all__ = [
     "AsyncClassifier",
@@ -51,7 +51,7 @@ _MODULES = {
     "ClassifierOptions": "classifier.options",
     "Recommender": "recommender.client",
     "RecommenderOptions": "recommender.options",
-    "Tls": "transport.channel",
+    "Tls": "transport.tls",
 }
 
 if not TYPE_CHECKING:

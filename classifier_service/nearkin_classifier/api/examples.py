@@ -17,7 +17,7 @@ from nearkin_classifier.encoders.base import Feature, Value, as_text
 from nearkin_classifier.encoders.category import normalize
 from nearkin_classifier.model import Model
 from nearkin_common.changelog.change import Change, digest_of
-from nearkin_common.changelog.replica import Replica
+from nearkin_common.changelog.dormant import DormantReplica
 from nearkin_common.ids import plain_id
 
 _DEFAULT_PAGE_SIZE = 1_000
@@ -26,7 +26,7 @@ _MOST_LESSONS, _MOST_LIVE_CELLS = 1_000_000, 100_000_000  # that a version holds
 
 
 class ExampleServicer:
-    def __init__(self, native: ClassifierServicer, replica: Replica) -> None:
+    def __init__(self, native: ClassifierServicer, replica: DormantReplica) -> None:
         self._native, self._state, self._replica = native, native.state, replica
         self._version = native.version.name
 
@@ -34,6 +34,7 @@ class ExampleServicer:
         model, digest = self._state.model, digest_of(request)
         most = min(limits.MAX_BATCH_EXAMPLES, model.schema.max_batch_rows)
         limits.check_batch(len(request.examples), most)
+        self._replica.check_writable()
         self._check_room(model, len(request.examples))
         seed = hashlib.sha256(request.SerializeToString(deterministic=True)).digest()
         reply, labels = pb.AddExamplesResponse(model_version=self._version), _Labels(model)

@@ -55,26 +55,37 @@ class Replies:
         row_bytes = 8 + class_bytes * len(self._classes) + neighbor_bytes
         return min(self.model.schema.max_batch_rows, self._room // row_bytes)
 
-    def one(self, answers: Answers) -> pb.ClassifyResponse:
+    def each(self, answers: Answers) -> list[pb.ClassifyResponse]:
+        """A reply for each row. Only a lone row may have neighbours."""
         labels, shares, calibrated, concerns, neighbors, plausible = answers
-        classes = self._classes
-        reply = pb.ClassifyResponse(label=classes[labels.item()], model_version=self._name)
-        probabilities = reply.probabilities
-        for name, probability in zip(classes, calibrated.tolist()[0], strict=True):
-            probabilities[name] = probability
+        classes, replies = self._classes, []
+        for label, own in zip(labels.tolist(), calibrated.tolist(), strict=False):
+            replies.append(
+                reply := pb.ClassifyResponse(label=classes[label], model_version=self._name)
+            )
+            probabilities = reply.probabilities
+            for index, name in enumerate(classes):
+                probabilities[name] = own[index]
         if shares is not calibrated:
-            reply.votes.update(zip(classes, shares.tolist()[0], strict=True))
-        if concerns:
-            reply.outlier = answers.outliers.item()
-            reply.warnings.extend(map(self._warning, concerns))
+            for reply, own in zip(replies, shares.tolist(), strict=False):
+                votes = reply.votes
+                for index, name in enumerate(classes):
+                    votes[name] = own[index]
+        for concern in concerns:
+            warning = self._warning(concern)
+            for row in concern.rows.tolist():
+                replies[row].warnings.append(warning)
+                replies[row].outlier |= concern.kind != "missing"
         if plausible is not None:
-            others = (c for c in (-calibrated[0]).argsort(kind="stable") if c != labels[0])
-            reply.plausible.extend([reply.label, *(classes[c] for c in others if plausible[0, c])])
+            for row, reply in enumerate(replies):
+                others = (c for c in (-calibrated[row]).argsort(kind="stable") if c != labels[row])
+                reply.plausible.append(reply.label)
+                reply.plausible.extend(classes[c] for c in others if plausible[row, c])
         if neighbors:
             unlisted = zip(classes, self._unlisted(shares, neighbors).tolist()[0], strict=True)
-            reply.unlisted_votes.update({name: share for name, share in unlisted if share})
-            self._add_neighbors(reply, neighbors)
-        return reply
+            replies[0].unlisted_votes.update({name: share for name, share in unlisted if share})
+            self._add_neighbors(replies[0], neighbors)
+        return replies
 
     def batch(self, answers: Answers) -> pb.ClassifyBatchResponse:
         reply = pb.ClassifyBatchResponse(classes=self._classes, model_version=self._name)

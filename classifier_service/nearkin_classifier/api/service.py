@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from google.protobuf.descriptor import ServiceDescriptor
+from google.protobuf.message import Message
 
-from nearkin.v1.classifier_pb2 import DESCRIPTOR
+from nearkin.v1.classifier_pb2 import DESCRIPTOR, ClassifyRequest
 from nearkin_classifier.api.examples import ExampleServicer
 from nearkin_classifier.api.servicer import ClassifierServicer
 from nearkin_classifier.live.changes import Included
 from nearkin_common.changelog.dormant import DormantReplica
 from nearkin_common.changelog.replica import Apply
 from nearkin_common.registry import ModelFolder, Version
-from nearkin_common.service import Loaded, Service
+from nearkin_common.service import Joined, Loaded, Service
 
 if TYPE_CHECKING:
     from nearkin_common.changelog.log import ChangeLog
@@ -47,7 +48,8 @@ class ClassifierService(Service):
             opened.enter_context(closing(replica))
             overview = self.overview(version, native.monitor, native.state.counts)
             servicers = overview, ExampleServicer(native, replica), *self._servicers(native)
-            return Loaded(self.methods_of(*servicers), replica, opened.pop_all(), overview)
+            joined: dict[type[Message], Joined] = {ClassifyRequest: native.classify_joined}
+            return Loaded(self.methods_of(*servicers), replica, opened.pop_all(), overview, joined)
 
     def _servicers(self, native: ClassifierServicer) -> list[object]:
         return [native]

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from nearkin import limits
 from nearkin.errors import PermissionDenied
 from nearkin.v1 import classifier_pb2 as pb
@@ -46,9 +48,26 @@ class ClassifierServicer:
         replies = self.replies
         row = read_row(request, replies.model.schema)
         answers = replies.model.classify(row, k, explain=explain, coverage=coverage)
-        reply = replies.one(answers)
+        (reply,) = replies.each(answers)
         self.monitor.note(row, answers, replies.model.examples.classes)
         return reply
+
+    def classify_joined(self, requests: Sequence[pb.ClassifyRequest]) -> list[pb.ClassifyResponse]:
+        """What `classify` gives each, from one search; or nothing, if their options differ."""
+        options = {
+            (r.k, r.HasField("k"), r.coverage, r.HasField("coverage"), r.explain) for r in requests
+        }
+        k, has_k, coverage, has_coverage, explain = options.pop()
+        if options or explain:
+            return []
+        replies = self.replies
+        rows = np.concatenate([read_row(request, replies.model.schema) for request in requests])
+        answers = replies.model.classify(
+            rows, k if has_k else None, coverage=coverage if has_coverage else None
+        )
+        each = replies.each(answers)
+        self.monitor.note(rows, answers, replies.model.examples.classes)
+        return each
 
     def classify_batch(self, request: pb.ClassifyBatchRequest) -> pb.ClassifyBatchResponse:
         explain = request.explain and self.check_rows_shown("explain an answer")

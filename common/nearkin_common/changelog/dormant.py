@@ -19,6 +19,8 @@ from nearkin_common.registry import ModelFolder
 if TYPE_CHECKING:
     from nearkin_common.changelog.log import ChangeLog
 
+_RETRY_SECONDS = 30  # a store that is down can hold a call up for some seconds
+
 
 class DormantReplica(Replica):
     """Until the model's first write, by any server, it has no database, library or thread.
@@ -41,33 +43,39 @@ class DormantReplica(Replica):
         if store or read_record(folder):
             self._open()
 
+    def check_writable(self) -> None:
+        folder = self._folder
+        if self._is_dormant and not (os.access(folder.path, os.W_OK) or read_record(folder)):
+            raise Unsupported(
+                "this server has nowhere to keep live changes: its model folder is read-only, and "
+                "has no store. Train and serve the model with --store URL",
+                reason="NO_STORE",
+            )
+
     def write(self, changes: Sequence[Change], digest: str) -> tuple[int, bool]:
         if self._is_dormant:
-            if not (os.access(self._folder.path, os.W_OK) or read_record(self._folder)):
-                raise Unsupported(
-                    "this server has nowhere to keep live changes: its model folder is read-only, "
-                    "and has no store. Train and serve the model with --store URL",
-                    reason="NO_STORE",
-                )
+            self.check_writable()
             self._open()
         return super().write(changes, digest)
 
     def wait_for(self, revision: int) -> None:
         if self._is_dormant:
-            self._look()
+            self.refresh()
         if self.failure or not self._is_dormant:
             super().wait_for(revision)
 
     @property
     def is_behind(self) -> bool:
         if self._is_dormant:
-            return bool(self._notifier.value) or time.monotonic() > self._next_look
+            return time.monotonic() > self._next_look or bool(
+                self._notifier.value and not self.failure
+            )
         return self._notifier.value > self.revision
 
     def refresh(self) -> None:
         if not self._is_dormant:
             super().refresh()
-        elif not self.failure:
+        elif not self.failure or self.is_behind:
             self._look()
 
     def state(self) -> StoreState | None:
@@ -75,7 +83,7 @@ class DormantReplica(Replica):
 
     @property
     def is_superseded(self) -> bool:
-        """A store that could not be opened is tried again by loading the model again."""
+        """A server tries a store that could not be opened again, by loading the model again."""
         return bool(self.failure) if self._is_dormant else super().is_superseded
 
     def close(self) -> None:
@@ -92,7 +100,7 @@ class DormantReplica(Replica):
         except (NearkinError, OSError) as error:
             events.error("answering without the store", extra={"cause": str(error)})
             self.failure = Unavailable(str(error))
-        self._next_look = time.monotonic() + POLL_SECONDS
+        self._next_look = time.monotonic() + (_RETRY_SECONDS if self.failure else POLL_SECONDS)
 
     def _open(self) -> None:
         from nearkin_common.changelog import location
