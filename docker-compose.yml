@@ -103,7 +103,11 @@ services:
     ports: ["127.0.0.1:8080:8080"]
     healthcheck:
       <<: *health
-      test: [CMD, python3, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz')"]
+      test:  # urlopen would go through http_proxy
+        - CMD
+        - python3
+        - -c
+        - from urllib.request import *; build_opener(ProxyHandler({})).open('http://127.0.0.1:8080/healthz')
     depends_on:
       client: {condition: service_completed_successfully}
 
@@ -171,5 +175,5 @@ services:
       replica: {condition: service_healthy}
 
 volumes:
-  models:  # and the single recommender's live ratings
+  models:  # and the single servers' live changes
   ratings:  # the replicas'

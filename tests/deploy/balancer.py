@@ -1,4 +1,4 @@
-"""Runs deploy/nginx.conf on loopback."""
+"""Runs nginx on loopback."""
 
 import shutil
 import socket
@@ -16,13 +16,9 @@ CONFIGURATION = Path(__file__).parents[2] / "deploy" / "nginx.conf"
 @contextmanager
 def balancer(replicas, folder):
     """The address of an nginx in front of `replicas`. Only its addresses and folder are changed."""
-    nginx = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
-    if not nginx:
-        missing("nginx is not installed")
     address, text = free_address(), CONFIGURATION.read_text()
     settings = text.partition("server replica:50052 resolve")[2].partition(";")[0]
     for old, new in {
-        "/tmp/": f"{folder}/",
         "listen 50052;\n        http2 on;": f"listen {address} http2;",  # also before nginx 1.25
         f"server replica:50052 resolve{settings};": "".join(
             f"server {replica}{settings};" for replica in replicas
@@ -30,13 +26,23 @@ def balancer(replicas, folder):
     }.items():
         assert old in text
         text = text.replace(old, new)
-    (folder / "nginx.conf").write_text(text)
-    command = [nginx, "-e", "stderr", "-c", folder / "nginx.conf", "-g", "daemon off;"]
+    with nginx(text, address, folder):
+        yield address
+
+
+@contextmanager
+def nginx(configuration, address, folder):
+    """Runs from when it listens on `address`. `folder` takes the place of /tmp."""
+    program = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
+    if not program:
+        missing("nginx is not installed")
+    (folder / "nginx.conf").write_text(configuration.replace("/tmp/", f"{folder}/"))
+    command = [program, "-e", "stderr", "-c", folder / "nginx.conf", "-g", "daemon off;"]
     with subprocess.Popen(command) as process:
         try:
             eventually(lambda: process.poll() is not None or _listens(address))
             assert process.poll() is None
-            yield address
+            yield
         finally:
             process.terminate()
 

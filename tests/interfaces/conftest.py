@@ -18,6 +18,7 @@ from tests.training import train_classifier
 
 ROOT = Path(__file__).parents[2]
 TOKEN, READ_TOKEN, PUBLIC_TOKEN = "full-secret", "read-secret", "public-secret"
+PUBLIC_NAME = "shop.test:8443"
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -49,7 +50,8 @@ def addresses(classifier, recommender):
 
 @pytest.fixture(scope="session")
 def gateway(iris_server, films_server):  # noqa: F811
-    with gateway_for(iris_server.address, films_server.address) as server:
+    options = ["--metrics", "127.0.0.1:0", "--path-prefix", "kept/", "--allow-host", PUBLIC_NAME]
+    with gateway_for(iris_server.address, films_server.address, *options) as server:
         yield server
 
 

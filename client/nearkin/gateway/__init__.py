@@ -1,5 +1,6 @@
 """`nearkin gateway`: both services over HTTP and JSON, and a page for trying them.
 
-`protos` and `bodies` derive the API from the proto files, and `openapi` describes it. `app` checks
-each request's `headers` and passes it on to a server. The page is in page/.
+`server` runs `app`, which checks each request's `headers` and passes it on to a gRPC server.
+`requests`, `short_forms` and `replies` turn JSON into messages and back, and `openapi` describes
+them; all follow the `protos`. The page is in page/.
 """

@@ -3,15 +3,14 @@
 from typing import Annotated
 
 import msgspec
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from msgspec import Meta, Struct
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 
 from nearkin.errors import InvalidInput, NearkinError, NotFound, quoted
+from nearkin.gateway.headers import respond
+from nearkin.logs import log
 from nearkin.transport.status import code_of
-
-JSON = "application/json"
 
 _BY_CODE = {
     "INVALID_ARGUMENT": 400,
@@ -23,7 +22,14 @@ _BY_CODE = {
     "UNAVAILABLE": 503,
     "DEADLINE_EXCEEDED": 504,
 }
-_BY_REASON = {"WRONG_METHOD": 405, "TOO_LARGE": 413, "NOT_JSON": 415, "WRONG_SERVER": 502}
+_BY_REASON = {
+    "WRONG_METHOD": 405,
+    "TOO_SLOW": 408,
+    "TOO_LARGE": 413,
+    "NOT_JSON": 415,
+    "HEADERS_TOO_LARGE": 431,
+    "WRONG_SERVER": 502,
+}
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}
 
 STATUSES = sorted({*_BY_CODE.values(), *_BY_REASON.values(), 500})
@@ -44,25 +50,27 @@ class Failure(Struct):
     error: Error
 
 
-async def error_response(request: Request, error: Exception) -> Response:
+def error_response(request: web.Request, failure: Exception) -> web.Response:
     """The response to any exception that a request raised."""
-    match error:
-        case NearkinError():
-            return _response(error)
-        case ClientDisconnect():
-            return _response(InvalidInput("the body broke off", reason="MALFORMED"))
-        case HTTPException(status_code=404):
-            message = f"there is no route {quoted(request.scope['path'])}; /openapi.json lists them"
-            return _response(NotFound(message, reason="NO_ROUTE"))
-        case HTTPException(status_code=405, headers={"Allow": allowed}):
-            response = _response(InvalidInput(f"this route takes {allowed}", reason="WRONG_METHOD"))
-            response.headers["allow"] = allowed
-            return response
-    return _response(NearkinError("the gateway failed; see its log"))
-
-
-def _response(error: NearkinError) -> Response:
+    error = _explained(request, failure)
     code = code_of(error).name
     status = _BY_REASON.get(error.reason) or _BY_CODE.get(code, 500)
+    headers = {"allow": error.metadata["allow"]} if status == 405 else _HEADERS.get(status, {})
     body = Failure(Error(code, error.reason, str(error), error.metadata))
-    return Response(msgspec.json.encode(body), status, _HEADERS.get(status), JSON)
+    return respond(msgspec.json.encode(body), status, headers)
+
+
+def _explained(request: web.Request, failure: Exception) -> NearkinError:
+    match failure:
+        case NearkinError():
+            return failure
+        case ConnectionError() | web.RequestPayloadError() | HttpProcessingError():
+            return InvalidInput("the body broke off", reason="MALFORMED")
+        case web.HTTPNotFound():
+            message = f"there is no route {quoted(request.path)}; openapi.json lists them"
+            return NotFound(message, reason="NO_ROUTE")
+        case web.HTTPMethodNotAllowed():
+            allowed = ", ".join(sorted(failure.allowed_methods))
+            return InvalidInput(f"this route takes {allowed}", reason="WRONG_METHOD", allow=allowed)
+    log.exception("a request failed")
+    return NearkinError("the gateway failed; see its log")

@@ -1,14 +1,36 @@
-"""A request's headers: those that are checked here, and those that are passed on to a server."""
+"""Headers: those that are checked here, those passed on to a server, and those of replies."""
 
-from collections.abc import Collection, Mapping
+import functools
+from collections.abc import Collection, Iterable, Mapping
+
+from aiohttp import web
 
 from nearkin.addresses import Address
 from nearkin.errors import InvalidInput, PermissionDenied, quoted
+from nearkin.gateway.limits import MAX_HEADER_BYTES
 from nearkin.transport.remote import Metadata
 from nearkin.transport.rpcs import REVISION_KEY
 
+JSON = "application/json"
+
+_OF_REPLIES = {
+    "cache-control": "no-store",
+    "content-type": JSON,
+    "server": "nearkin",
+    "x-content-type-options": "nosniff",
+}
 _FORWARDED = ("authorization", REVISION_KEY, "traceparent", "tracestate")
 _MAX_LENGTH = 1_024  # all of them together stay under gRPC's limit on metadata
+
+
+def respond(body: bytes, status: int = 200, headers: Mapping[str, str] = {}) -> web.Response:
+    return web.Response(body=body, status=status, headers={**_OF_REPLIES, **headers})
+
+
+def check_size(lines: Iterable[tuple[bytes, bytes]]) -> None:
+    if sum(len(name) + len(value) for name, value in lines) > MAX_HEADER_BYTES:
+        limit = f"{MAX_HEADER_BYTES // 2**10} KiB"
+        raise InvalidInput(f"headers may have at most {limit} in all", reason="HEADERS_TOO_LARGE")
 
 
 def forwarded(headers: Mapping[str, str]) -> Metadata:
@@ -26,13 +48,14 @@ def forwarded(headers: Mapping[str, str]) -> Metadata:
 class Guard:
     """Keeps other sites' pages from calling the gateway through a visitor's browser."""
 
-    def __init__(self, allowed_hosts: Collection[str]) -> None:
-        self._names = {"localhost", *map(_name, allowed_hosts)}
+    def __init__(self, own_host: str, allowed_hosts: Collection[str]) -> None:
+        self._names = {"localhost", *map(_name, [own_host, *allowed_hosts])}
+        self._public = {host.lower() for host in allowed_hosts}  # a proxy may rewrite Host
 
     def check_host(self, headers: Mapping[str, str]) -> None:
         """Against DNS rebinding: a site can point its own name here, but not an IP address."""
         name = _name(headers.get("host", "localhost"))
-        if name not in self._names and Address(name, 0).ip is None:
+        if name not in self._names and not _is_ip(name):
             raise PermissionDenied(
                 f"this gateway does not answer to the name {quoted(name)}; if it should, start it "
                 "with --allow-host",
@@ -45,12 +68,21 @@ class Guard:
             own = site in ("same-origin", "none")
         else:
             origin = headers.get("origin")
-            own = origin is None or origin.partition("://")[2] == headers.get("host")
+            own = not origin or origin.partition("://")[2] in {headers.get("host"), *self._public}
         if not own:
-            raise PermissionDenied("other sites' pages may not call this", reason="CROSS_ORIGIN")
+            raise PermissionDenied(
+                "other sites' pages may not call this; behind a proxy, give --allow-host the name "
+                "and any port that browsers use",
+                reason="CROSS_ORIGIN",
+            )
 
 
 def _name(host: str) -> str:
     """A Host header without its port."""
     name, _, port = host.rpartition(":")
     return (name if name and port.isdecimal() else host).strip("[]").lower()
+
+
+@functools.lru_cache(16)
+def _is_ip(name: str) -> bool:
+    return Address(name, 0).ip is not None

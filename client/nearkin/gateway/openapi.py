@@ -1,17 +1,16 @@
-"""The OpenAPI document, derived from the routes, their bodies and the protos' comments."""
+"""The OpenAPI document, derived from the routes, their schemas and the protos' comments."""
 
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any
 
 import msgspec
 
-from nearkin.gateway.bodies import struct_of
-from nearkin.gateway.errors import JSON, STATUSES, Failure
+from nearkin.gateway.errors import STATUSES, Failure
+from nearkin.gateway.headers import JSON
 from nearkin.gateway.protos import ROUTES, SERVICES, Route, comment
+from nearkin.gateway.schemas import REFERENCE, Schemas, scalar
+from nearkin.gateway.short_forms import Schema
 from nearkin.transport.rpcs import REVISION_KEY
-
-Schema = dict[str, Any]
 
 _REVISION = {
     "name": REVISION_KEY,
@@ -22,11 +21,9 @@ _REVISION = {
 
 
 def document() -> Schema:
-    kinds = [Failure, *(kind for route in ROUTES for kind in _bodies(route))]
-    references, schemas = msgspec.json.schema_components(
-        kinds, ref_template="#/components/schemas/{name}"
-    )
-    content = {kind: {JSON: {"schema": ref}} for kind, ref in zip(kinds, references, strict=True)}
+    rpcs = [route.descriptor for route in ROUTES]
+    schemas = Schemas((rpc.input_type for rpc in rpcs), (rpc.output_type for rpc in rpcs))
+    [failure], of_errors = msgspec.json.schema_components([Failure], ref_template=REFERENCE)
     return {
         "openapi": "3.1.0",
         "info": {
@@ -34,6 +31,7 @@ def document() -> Schema:
             "version": version("nearkin"),
             "description": "A nearest-neighbour classifier and recommender.",
         },
+        "servers": [{"url": "."}],  # beside this document, under whatever path a proxy gives it
         "tags": [
             {"name": name, "description": comment(service).partition("\n")[0]}
             for name, service in SERVICES.items()
@@ -41,15 +39,14 @@ def document() -> Schema:
         "security": [{}, {"token": []}],
         "paths": {
             route.path: {
-                method.lower(): _operation(route, method, content, schemas)
-                for method in route.methods
+                method.lower(): _operation(route, method, schemas) for method in route.methods
             }
             for route in ROUTES
         },
         "components": {
-            "schemas": schemas,
+            "schemas": schemas.named | of_errors,
             "responses": {
-                str(status): {"description": HTTPStatus(status).phrase, "content": content[Failure]}
+                str(status): {"description": HTTPStatus(status).phrase, **_content(failure)}
                 for status in STATUSES
             },
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -57,30 +54,29 @@ def document() -> Schema:
     }
 
 
-def _bodies(route: Route) -> tuple[Any, Any]:
-    rpc = route.descriptor
-    return struct_of(rpc.input_type), struct_of(rpc.output_type, reply=True)
+def _content(schema: Schema) -> Schema:
+    return {"content": {JSON: {"schema": schema}}}
 
 
-def _operation(route: Route, method: str, content: dict[Any, Schema], schemas: Schema) -> Schema:
-    request, reply = _bodies(route)
+def _operation(route: Route, method: str, schemas: Schemas) -> Schema:
+    request, reply = route.descriptor.input_type, route.descriptor.output_type
     text = comment(route.descriptor)
-    parameters = [_REVISION] if route.service == "recommender" and not route.rpc.writes else []
+    parameters = [] if route.rpc.writes else [_REVISION]
+    success = {"description": comment(reply), **_content(schemas.reference(reply, "reply"))}
     operation: Schema = {
         "operationId": route.rpc.name + ("_by_query" if method == "GET" else ""),
         "tags": [route.service],
         "summary": text.partition(". ")[0].removesuffix("."),
         "description": text,
         "parameters": parameters,
-        "responses": {"200": {"description": reply.__doc__, "content": content[reply]}}
+        "responses": {"200": success}
         | {str(status): {"$ref": f"#/components/responses/{status}"} for status in STATUSES},
     }
     if method == "POST":
-        return operation | {"requestBody": {"content": content[request]}}
-    for name, field in schemas[request.__name__]["properties"].items():
-        schema = next(each for each in field["anyOf"] if each["type"] != "null")
-        if schema["type"] == "array":  # only a body can hold it
-            continue
-        about = field.get("description", "")
-        parameters.append({"name": name, "in": "query", "description": about, "schema": schema})
+        return operation | {"requestBody": _content(schemas.reference(request, "request"))}
+    parameters += [
+        {"name": field.name, "in": "query", "description": comment(field), "schema": scalar(field)}
+        for field in request.fields
+        if not field.is_repeated  # only a body can hold that
+    ]
     return operation

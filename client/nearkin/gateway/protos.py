@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from nearkin.transport.rpcs import Rpc, rpcs_of
 from nearkin.v1 import classifier_pb2, recommender_pb2
@@ -15,6 +16,7 @@ SERVICES = {
     "classifier": classifier_pb2.DESCRIPTOR.services_by_name["ClassifierService"],
     "recommender": recommender_pb2.DESCRIPTOR.services_by_name["RecommenderService"],
 }
+TIMESTAMP = Timestamp.DESCRIPTOR
 
 
 class Route(NamedTuple):
@@ -39,6 +41,22 @@ ROUTES = [
     for name, service in SERVICES.items()
     for rpc, descriptor in zip(rpcs_of(service), service.methods, strict=True)
 ]
+
+
+@functools.cache
+def is_map(field: Any) -> bool:
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)
+
+
+def is_well_known(message: Any) -> bool:
+    """Whether it is one of protobuf's own, such as a time, which have JSON forms of their own."""
+    return bool(message.file.package == "google.protobuf")
+
+
+@functools.cache
+def is_nested(field: Any) -> bool:
+    """Whether the field holds messages that are written as objects."""
+    return bool(field.message_type) and not (is_map(field) or is_well_known(field.message_type))
 
 
 def comment(descriptor: Any) -> str:

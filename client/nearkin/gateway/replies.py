@@ -1,0 +1,54 @@
+"""Reply messages as JSON.
+
+This is proto3 JSON with the protos' own field names, 64-bit integers as numbers, and every field
+that is not optional. protobuf's json_format writes the same, several times slower.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from nearkin.gateway.protos import is_map, is_well_known
+
+Converter = Callable[[Any], Any]
+
+
+def to_json(reply: Message) -> bytes:
+    return msgspec.json.encode(_writer(reply.DESCRIPTOR)(reply))
+
+
+@functools.cache
+def _writer(message: Any) -> Converter:
+    """The function that turns such a message into plain values."""
+    if is_well_known(message):
+        return json_format.MessageToDict
+    fields = [(field.name, field.has_presence, _converter(field)) for field in message.fields]
+
+    def write(reply: Any) -> dict[str, Any]:
+        return {
+            name: convert(getattr(reply, name)) if convert else getattr(reply, name)
+            for name, optional, convert in fields
+            if not optional or reply.HasField(name)
+        }
+
+    return write
+
+
+def _converter(field: Any) -> Converter | None:
+    if is_map(field):
+        value = _converter(field.message_type.fields_by_name["value"]) or (lambda each: each)
+        return lambda entries: {key: value(entries[key]) for key in sorted(entries)}
+    one: Converter | None = None
+    if field.enum_type:
+        names = {value.number: value.name for value in field.enum_type.values}
+        one = lambda number: names.get(number, number)  # noqa: E731
+    elif field.message_type:
+        one = _writer(field.message_type)
+    if not field.is_repeated:
+        return one
+    return (lambda values: list(map(one, values))) if one else operator.itemgetter(slice(None))
