@@ -1,6 +1,7 @@
 """`nearkin up`, which runs the servers as child processes."""
 
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -20,6 +21,7 @@ from nearkin.cli.output import say
 from nearkin.errors import Unavailable, Unsupported
 from nearkin.lifecycle import StopRequest
 from nearkin.options import ReadOptions, as_flags, given
+from nearkin.own_servers import client_variables
 from nearkin.recommender.options import FitOptions as RecommenderFit
 
 Table = Annotated[
@@ -93,31 +95,22 @@ def up(table: Table = "iris", ratings: Ratings = "movielens", *, training: Train
     environment = dict(os.environ)
     environment.pop("NEARKIN_METRICS", None)  # two servers cannot share its port
     with ExitStack() as running:
-        children = [
-            running.enter_context(
-                Child(
-                    name,
-                    [
-                        "serve",
-                        name,
-                        data,
-                        "--listen",
-                        address_of(name),
-                        *training.flags(name, data),
-                    ],
-                    environment,
-                )
-            )
-            for name, data in [("classifier", table), ("recommender", ratings)]
-        ]
+        children = []
+        for name, data in [("classifier", table), ("recommender", ratings)]:
+            command = ["serve", name, data, "--listen", address_of(name)]
+            child = Child(name, [*command, *training.flags(name, data)], environment)
+            children.append(running.enter_context(child))
         servers = []
         for child in children:
             address = child.wait_until_serving()
             say(f"The {child.name} is serving on {address}")
             servers += [f"--{child.name}", address]
-        if _has_gateway():
-            arguments = ["gateway", "--listen", _gateway_address(), *servers]
-            children.append(running.enter_context(Child("gateway", arguments, environment)))
+        if trust := client_variables(environment):
+            settings = (f"{name}={shlex.quote(value)}" for name, value in trust.items())
+            say(f"They use TLS. Clients here reach them with {' '.join(settings)}")
+        if _can_run_gateway(environment):
+            command = ["gateway", "--listen", _gateway_address(), *servers]
+            children.append(running.enter_context(Child("gateway", command, environment | trust)))
             say(f"The gateway and its page are on http://{children[-1].wait_until_serving()}")
         request = StopRequest()
         say("Try `nearkin status` in another terminal. Ctrl-C stops everything.")
@@ -129,10 +122,16 @@ def up(table: Table = "iris", ratings: Ratings = "movielens", *, training: Train
             child.process.terminate()
 
 
-def _has_gateway() -> bool:
+def _can_run_gateway(environment: Mapping[str, str]) -> bool:
     try:
         extras.require("nearkin.cli.gateway", "gateway")
     except Unsupported:
+        return False
+    if environment.get("NEARKIN_TLS_CLIENT_CA") and not environment.get("NEARKIN_TLS_CLIENT_CERT"):
+        say(
+            "The gateway is left out, as the servers want a client certificate. Give it one with "
+            "NEARKIN_TLS_CLIENT_CERT and NEARKIN_TLS_CLIENT_KEY; it then acts for all its callers."
+        )
         return False
     return True
 
