@@ -13,8 +13,9 @@ const definitions = protoLoader.loadSync(["nearkin/v1/classifier.proto", "nearki
 const { ClassifierService, RecommenderService } = grpc.loadPackageDefinition(definitions).nearkin.v1;
 
 const { NEARKIN_CLASSIFIER = "127.0.0.1:50051", NEARKIN_RECOMMENDER = "127.0.0.1:50052", NEARKIN_TOKEN } = process.env;
-const classifier = new ClassifierService(NEARKIN_CLASSIFIER, grpc.credentials.createInsecure());
-const recommender = new RecommenderService(NEARKIN_RECOMMENDER, grpc.credentials.createInsecure());
+const direct = { "grpc.enable_http_proxy": 0 }; // http_proxy is meant for the web
+const classifier = new ClassifierService(NEARKIN_CLASSIFIER, grpc.credentials.createInsecure(), direct);
+const recommender = new RecommenderService(NEARKIN_RECOMMENDER, grpc.credentials.createInsecure(), direct);
 const metadata = new grpc.Metadata();
 if (NEARKIN_TOKEN) metadata.set("authorization", `Bearer ${NEARKIN_TOKEN}`);
 
