@@ -12,12 +12,12 @@ RUN python3 -m venv /opt/nearkin
 ENV PATH=/opt/nearkin/bin:$PATH
 WORKDIR /source
 COPY . .
+ARG EXTRAS=embeddings,postgres,tracing
 RUN --mount=type=cache,target=/root/.cache/pip \
-    pip install --constraint constraints.txt ".[demo,gateway,postgres,tracing]"
+    pip install --constraint constraints.txt ".[demo${EXTRAS:+,$EXTRAS}]"
 # The tour trains and serves both models, which compiles their kernels.
 RUN NUMBA_CACHE_DIR=/opt/nearkin/kernels nearkin demo
-RUN install deploy/image/nearkin-entry deploy/image/nearkin-health /opt/nearkin/bin \
-    && chmod -R a+rX /opt/nearkin/kernels
+RUN install deploy/image/nearkin-* /opt/nearkin/bin && chmod -R a+rX /opt/nearkin/kernels
 
 FROM base
 RUN useradd --uid 10001 --user-group --home-dir /tmp nearkin \

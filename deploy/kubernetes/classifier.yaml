@@ -1,4 +1,4 @@
-# A pod serves the model folder that NEARKIN_TABLE names, or trains on that table as it starts.
+# The pods serve the folder that the training job writes, and share live examples in PostgreSQL.
 apiVersion: v1
 kind: Service
 metadata:
@@ -25,7 +25,7 @@ spec:
       containers:
         - name: nearkin
           image: nearkin
-          args: [serve, classifier, --listen, "0.0.0.0:50051"]
+          args: [serve, classifier, /shared/classifier, --listen, "0.0.0.0:50051"]
           envFrom:
             - configMapRef: {name: nearkin}
           env:
@@ -38,6 +38,9 @@ spec:
             - name: NEARKIN_PUBLIC_TOKEN
               valueFrom:
                 secretKeyRef: {name: nearkin, key: public-token, optional: true}
+            - name: PGPASSWORD
+              valueFrom:
+                secretKeyRef: {name: nearkin, key: postgres-password}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9090}

@@ -29,8 +29,12 @@ spec:
             - {name: NEARKIN_RECOMMENDER, value: "recommender:50052"}
             - name: NEARKIN_ALLOWED_HOSTS  # add your ingress's name
               value: gateway gateway.nearkin gateway.nearkin.svc.cluster.local
+            - {name: NEARKIN_GATEWAY_METRICS, value: "0.0.0.0:9090"}
+            - {name: NEARKIN_LOG_FORMAT, value: json}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
+          # With /readyz, an outage of one service would take the other off the air too.
           readinessProbe: {httpGet: {path: /healthz, port: 8080}, periodSeconds: 5}
           livenessProbe: {httpGet: {path: /healthz, port: 8080}, timeoutSeconds: 5}
           lifecycle:

@@ -24,6 +24,7 @@ configMapGenerator:
       - NEARKIN_TABLE=iris
       - NEARKIN_RATINGS=movielens
       - NEARKIN_STORE=postgresql://nearkin@postgres/nearkin
+      - NEARKIN_CLASSIFIER_STORE=postgresql://nearkin@postgres/examples
       - NEARKIN_HOME=/tmp/nearkin
       - NEARKIN_LOG_FORMAT=json
       - NEARKIN_METRICS=0.0.0.0:9090

@@ -1,4 +1,12 @@
-# One instance, with no backups. For a database of your own, drop this file and set NEARKIN_STORE.
+# One instance, with no backups. For databases of your own, drop this file and set NEARKIN_STORE
+# and NEARKIN_CLASSIFIER_STORE.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: postgres-first-start
+data:
+  examples.sql: CREATE DATABASE examples;
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -51,6 +59,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: ratings, mountPath: /var/lib/postgresql/data}
+            - {name: first-start, mountPath: /docker-entrypoint-initdb.d}
+      volumes:
+        - name: first-start
+          configMap: {name: postgres-first-start}
   volumeClaimTemplates:
     - metadata:
         name: ratings

@@ -1,5 +1,5 @@
-# Each run adds a version, with the live ratings, which the replicas take up if it passes the release
-# gate. If it does not, the job fails and the replicas keep their version.
+# Each run adds a version of both models, with their live changes. The pods take up a version that
+# passes the release gate. If one does not, the job fails and its pods keep their version.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -18,11 +18,26 @@ spec:
           enableServiceLinks: false
           securityContext:
             runAsNonRoot: true
-            fsGroup: 10001  # for a volume that skips this, see ../volume-owner.yaml
+            fsGroup: 10001
             fsGroupChangePolicy: OnRootMismatch
             seccompProfile: {type: RuntimeDefault}
+          initContainers:
+            # Many ReadWriteMany volumes belong to root and skip fsGroup.
+            - name: folders
+              image: nearkin
+              command: [nearkin-folders, /shared/classifier, /shared/recommender]
+              resources:
+                limits: {cpu: 100m, memory: 32Mi}
+              securityContext:
+                runAsNonRoot: false
+                runAsUser: 0
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL], add: [CHOWN, DAC_OVERRIDE]}
+              volumeMounts:
+                - {name: shared, mountPath: /shared}
           containers:
-            - name: nearkin
+            - name: recommender
               image: nearkin
               args: [retrain, /shared/recommender, --ratings, $(NEARKIN_RATINGS)]
               envFrom:
@@ -31,11 +46,6 @@ spec:
                 - name: PGPASSWORD
                   valueFrom:
                     secretKeyRef: {name: nearkin, key: postgres-password}
-                # Threads for the pod's cores, not for all of the node's.
-                - name: NUMBA_NUM_THREADS
-                  valueFrom:
-                    resourceFieldRef: {resource: limits.cpu}
-                - {name: OPENBLAS_NUM_THREADS, value: $(NUMBA_NUM_THREADS)}
               resources:
                 requests: {cpu: "2", memory: 4Gi}
                 limits: {cpu: "2", memory: 4Gi}
@@ -45,7 +55,26 @@ spec:
                 capabilities: {drop: [ALL]}
               volumeMounts:
                 - {name: shared, mountPath: /shared}
-                - {name: tmp, mountPath: /tmp}
+                - {name: tmp, mountPath: /tmp, subPath: recommender}
+            - name: classifier
+              image: nearkin
+              args: [retrain, /shared/classifier, --table, $(NEARKIN_TABLE)]
+              envFrom:
+                - configMapRef: {name: nearkin}
+              env:
+                - name: PGPASSWORD
+                  valueFrom:
+                    secretKeyRef: {name: nearkin, key: postgres-password}
+              resources:
+                requests: {cpu: 500m, memory: 2Gi}
+                limits: {cpu: "2", memory: 2Gi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              volumeMounts:
+                - {name: shared, mountPath: /shared}
+                - {name: tmp, mountPath: /tmp, subPath: classifier}
           volumes:
             - {name: tmp, emptyDir: {}}
             - name: shared

@@ -1,8 +1,10 @@
 """The Dockerfile, the compose file and the manifests fit the product, and keep safe defaults."""
 
+import os
 import re
 import subprocess
 import sys
+import tempfile
 import tomllib
 from contextlib import nullcontext
 from pathlib import Path
@@ -34,10 +36,14 @@ PODS = {
     for resource in RESOURCES
     if {"template", "jobTemplate"} & set(spec := resource.get("spec", {}))
 }
-CONTAINERS = {name: pod["spec"]["containers"][0] for name, pod in PODS.items()}
+CONTAINERS = {
+    name if name != "training" else f"{each['name']} training": each
+    for name, pod in PODS.items()
+    for each in pod["spec"]["containers"]
+}
 OURS = {name: each for name, each in CONTAINERS.items() if each["image"] == "nearkin"}
 
-NOT_OPTIONS = {"NEARKIN_HOME", "NEARKIN_CLASSIFIER", "NEARKIN_RECOMMENDER"}
+NOT_OPTIONS = {"NEARKIN_HOME"}
 COMPOSES_OWN = {"NEARKIN_DATA"}
 
 
@@ -81,11 +87,38 @@ def test_the_training_jobs_retrain_the_folder_that_the_replicas_serve():
     jobs = [
         (SERVICES["retrainer"]["command"], SERVICES["replica"]["command"]),
         (SERVICES["trainer"]["command"], SERVICES["replica"]["command"]),
-        (OURS["training"]["args"], OURS["recommender"]["args"]),
+        (OURS["recommender training"]["args"], OURS["recommender"]["args"]),
+        (OURS["classifier training"]["args"], OURS["classifier"]["args"]),
     ]
     for training, serving in jobs:
         assert str(parsed(training)["folder"]) == parsed(serving)["model"]
-        assert parsed(training)["ratings"]  # so that the first run needs no model
+        assert parsed(training)["ratings"] or parsed(training)["table"]  # for the first run
+
+
+def test_training_can_write_to_a_volume_that_belongs_to_root():
+    if os.geteuid():
+        pytest.skip("it needs root")
+    (step,) = PODS["training"]["spec"]["initContainers"]
+    program, *folders = step["command"]
+    assert set(folders) == {each["args"][1] for name, each in OURS.items() if "training" in name}
+    with tempfile.TemporaryDirectory() as volume:
+        Path(volume).chmod(0o755)
+        folders = [Path(volume, Path(folder).name) for folder in folders]
+        write = ["touch", *(folder / "model" for folder in folders)]
+        assert subprocess.run(["mkdir", *folders], user=10001, capture_output=True).returncode
+        for _ in range(2):
+            subprocess.run([ROOT / "deploy" / "image" / program, *folders], check=True)
+            subprocess.run(write, user=10001, check=True)
+
+
+def test_a_checkout_on_windows_has_the_same_scripts(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no checkout")
+    files = ["Dockerfile", "Makefile", "deploy/nginx.conf", "examples/grpcurl.sh"]
+    files += [file.relative_to(ROOT) for file in (ROOT / "deploy" / "image").iterdir()]
+    git = ["git", "-c", "core.autocrlf=true", "checkout-index", f"--prefix={tmp_path}/"]
+    subprocess.run([*git, *files], cwd=ROOT, check=True)
+    assert not [file for file in files if b"\r" in (tmp_path / file).read_bytes()]
 
 
 def test_the_retrainer_is_healthy_once_there_is_a_version(tmp_path):
@@ -106,7 +139,7 @@ def test_every_variable_is_one_that_the_product_reads():
 
 def test_the_image_is_built_from_all_packages_and_from_extras_that_exist():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    extras = re.search(r'"\.\[(.+)\]"', DOCKERFILE)[1].split(",")
+    extras = re.search(r"ARG EXTRAS=(.+)", DOCKERFILE)[1].split(",")
     assert set(extras) <= set(project["project"]["optional-dependencies"])
     included = re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
     assert all((ROOT / path).exists() for path in included)
@@ -155,6 +188,8 @@ def test_the_health_check_fails_without_a_server():
     assert health(free_address()) == 1
 
 
-def health(address):
+def health(address, env=None):
     script = ROOT / "deploy" / "image" / "nearkin-health"
-    return subprocess.run([sys.executable, script, address], capture_output=True).returncode
+    return subprocess.run(
+        [sys.executable, script, address], env=env, capture_output=True
+    ).returncode
