@@ -131,7 +131,7 @@ def test_a_rating_is_written_by_post_and_read_by_get(http):
         (BATCH, '{"rows": [[1, 2, 3, 4], [1, 2]]}', "row 2 has 2 values"),
         (BATCH, '{"rows": [[1, 2, 3, 4]], "numbers": []}', "either rows or numbers"),
         (BATCH, '{"rows": [[1, 2, 3, 4]], "rowCount": 1}', "row_count is given twice"),
-        (BATCH, '{"rows": [1, 2, 3, 4]}', "a row is a list"),
+        (BATCH, '{"rows": [1, 2, 3, 4]}', "all lists of values"),
         (CLASSIFY, '{"features": [{"number": 1, "text": "1"}]}', "only one of number and text"),
         (CLASSIFY, '{"values": [1,', "truncated"),
         (CLASSIFY, "[" * 100_000, "recursion"),

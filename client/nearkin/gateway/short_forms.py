@@ -4,6 +4,7 @@ Each comes with its schema, and expands by one level into the standard form.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -80,10 +81,7 @@ def _batch(given: Any) -> Any:
     """`rows` stands for the flat arrays."""
     if type(given) is not dict or (rows := given.pop("rows", None)) is None:
         return given
-    if type(rows) is not list:
-        raise ValueError("rows must be a list")
-    check_batch(len(rows), MAX_BATCH_ROWS)
-    batch = RowBatch.of(list(map(_row, rows)))
+    batch = RowBatch.of(_checked(rows))
     flat = {
         "row_count": len(batch),
         "numbers": batch.numbers.ravel().tolist(),
@@ -95,15 +93,20 @@ def _batch(given: Any) -> Any:
     return given | flat
 
 
-def _row(given: Any) -> Any:
-    """A vector travels as its text: as an array, each missing one would take its full length."""
-    if type(given) not in (list, dict):
-        raise ValueError("a row is a list of values, or an object of them by name")
-    check_range("a row's length", len(given), 1, MAX_COLUMNS)
-    for place, cell in given.items() if type(given) is dict else enumerate(given):
-        if type(cell) in (list, dict):
-            given[place] = str(_feature(cell)["vector"])
-    return given
+def _checked(rows: Any) -> list[Any]:
+    """A vector becomes its text: in an array, each missing one would take its full length."""
+    if type(rows) is not list or set(map(type, rows)) not in ({list}, {dict}, set()):
+        raise ValueError("rows must be all lists of values, or all objects of them by name")
+    check_batch(len(rows), MAX_BATCH_ROWS)
+    check_range("a row's length", max(map(len, rows)), 1, MAX_COLUMNS)
+    by_name = type(rows[0]) is dict
+    cells = itertools.chain.from_iterable(map(dict.values, rows) if by_name else rows)
+    if {list, dict} & set(map(type, cells)):
+        for row in rows:
+            for place, cell in row.items() if by_name else enumerate(row):
+                if type(cell) in (list, dict):
+                    row[place] = str(_feature(cell)["vector"])
+    return rows
 
 
 def _object_of(values: Schema, description: str) -> Schema:
