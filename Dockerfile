@@ -15,8 +15,12 @@ COPY . .
 ARG EXTRAS=embeddings,postgres,tracing
 RUN --mount=type=cache,target=/root/.cache/pip \
     pip install --constraint constraints.txt ".[demo${EXTRAS:+,$EXTRAS}]"
-# The tour trains and serves both models, which compiles their kernels.
-RUN NUMBA_CACHE_DIR=/opt/nearkin/kernels nearkin demo
+# The tour trains and serves both models, which compiles their kernels. A live example needs more.
+ENV NUMBA_CACHE_DIR=/opt/nearkin/kernels
+RUN nearkin demo && python -c "import nearkin; \
+    iris = nearkin.Classifier.train('iris', '/tmp/iris'); \
+    row = {feature.name: 1 for feature in iris.info().features}; \
+    iris.add_examples([row | {'species': 'new'}]); iris.classify(row)"
 RUN install deploy/image/nearkin-* /opt/nearkin/bin && chmod -R a+rX /opt/nearkin/kernels
 
 FROM base
