@@ -1,26 +1,26 @@
 """The RPCs of ClassifierService on examples."""
 
 import hashlib
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from nearkin import limits
 from nearkin.errors import InvalidInput, Unsupported, quoted
 from nearkin.v1 import classifier_pb2 as pb
+from nearkin_classifier.api.lessons import Labels, assigned_id, checked_id, read_example
 from nearkin_classifier.api.replies import add_values
-from nearkin_classifier.api.requests import read_value
 from nearkin_classifier.api.servicer import ClassifierServicer
-from nearkin_classifier.data.ids import texts_of
-from nearkin_classifier.encoders.base import Feature, Value, as_text
-from nearkin_classifier.encoders.category import normalize
+from nearkin_classifier.encoders.base import Value
+from nearkin_classifier.live.changes import Target
+from nearkin_classifier.live.state import Present
 from nearkin_classifier.model import Model
 from nearkin_common.changelog.change import Change, digest_of
 from nearkin_common.changelog.dormant import DormantReplica
-from nearkin_common.ids import plain_id
 
 _DEFAULT_PAGE_SIZE = 1_000
+_LATEST = 2**63  # a revision that no store has, so that waiting for it brings in all that it has
 _ROOM = limits.MAX_REPLY_BYTES - 2**12  # leaves some for the page token and the version
 _MOST_LESSONS, _MOST_LIVE_CELLS = 1_000_000, 100_000_000  # that a version holds beside its own
 
@@ -31,49 +31,54 @@ class ExampleServicer:
         self._version = native.version.name
 
     def add_examples(self, request: pb.AddExamplesRequest) -> pb.AddExamplesResponse:
-        model, digest = self._state.model, digest_of(request)
-        most = min(limits.MAX_BATCH_EXAMPLES, model.schema.max_batch_rows)
-        limits.check_batch(len(request.examples), most)
+        digest, count = digest_of(request), len(request.examples)
+        limits.check_batch(
+            count, min(limits.MAX_BATCH_EXAMPLES, self._state.model.schema.max_batch_rows)
+        )
         self._replica.check_writable()
-        self._check_room(model, len(request.examples))
+        self._replica.wait_for(_LATEST)  # what an example changes depends on what it is now
+        model, largest = self._state.model, self._state.roster.largest
         seed = hashlib.sha256(request.SerializeToString(deterministic=True)).digest()
-        reply, labels = pb.AddExamplesResponse(model_version=self._version), _Labels(model)
-        changes: dict[str, Change] = {}
+        reply, labels = pb.AddExamplesResponse(model_version=self._version), Labels(model)
+        changes: dict[str, Change | None] = {}
         for index, example in enumerate(request.examples):
-            try:
-                example_id, label, values = _read(example, model, self._state.roster.largest)
-                example_id = example_id or (_assigned_id(seed, index) if values else "")
-                change, is_new = self._change(_checked_id(example_id), labels.meant(label), values)
-                if changes.setdefault(change.subject, change) is not change:
+            with _blaming(index):
+                example_id, label, values = read_example(example, model, largest)
+                example_id = checked_id(example_id or (assigned_id(seed, index) if values else ""))
+                target, present = self._state.example(example_id)
+                if target.id in changes:
                     raise InvalidInput(
                         f"the id {quoted(example_id)} is given twice", reason="REPEATED_ID"
                     )
-            except InvalidInput as error:
-                cause = str(error).removeprefix("row 1, ").replace("row 1 has", "it has")
-                raise InvalidInput(
-                    f"examples[{index}]: {cause}", reason=error.reason, index=index
-                ) from None
-            reply.ids.append(change.subject)
-            reply.added_count += is_new
+                changes[target.id] = _change(target, present, labels.meant(label), values)
+            reply.added_count += present is None
+        made = [change for change in changes.values() if change]
+        self._check_room(model, len(made))
+        reply.corrected_count = len(made) - reply.added_count
+        reply.ids.extend(changes)
         reply.new_classes.extend(labels.new)
         if reply.ByteSize() > _ROOM:
-            limits.check_batch(len(changes), len(changes) // 2)
+            limits.check_batch(count, count // 2)
         if not request.validate_only:
-            reply.revision, _ = self._replica.write([*changes.values()], digest)
+            reply.revision, _ = self._replica.write(made, digest)
         return reply
 
     def remove_examples(self, request: pb.RemoveExamplesRequest) -> pb.RemoveExamplesResponse:
         limits.check_batch(len(request.ids), limits.MAX_BATCH_EXAMPLES)
-        ids = [_checked_id(text) for text in request.ids]
-        self._replica.refresh()  # to find what other servers took just now
-        found = {each: self._state.roster.find(each) for each in ids}
-        if len({row for row, _ in found.values()} - {None}) >= len(self._state.roster) > 0:
+        ids = [checked_id(text) for text in request.ids]
+        self._replica.wait_for(_LATEST)
+        found = {each: self._state.example(each) for each in ids}
+        if (
+            len({target.id for target, present in found.values() if present})
+            >= len(self._state.roster)
+            > 0
+        ):
             raise InvalidInput("that would leave no example to vote", reason="NO_EXAMPLES")
         reply = pb.RemoveExamplesResponse(model_version=self._version)
-        reply.unknown_ids.extend(each for each, (row, _) in found.items() if row is None)
+        reply.unknown_ids.extend(each for each, (_, present) in found.items() if not present)
         if reply.ByteSize() > _ROOM:
             limits.check_batch(len(ids), len(ids) // 2)
-        changes = [target.erase() for _, target in found.values()]
+        changes = [target.erase() for target, _ in found.values()]
         reply.revision, is_retry = self._replica.write(changes, digest_of(request))
         if is_retry:
             reply.ClearField("unknown_ids")
@@ -97,25 +102,6 @@ class ExampleServicer:
             reply.examples.append(example)
         return reply
 
-    def _change(
-        self, example_id: str, label: str, values: dict[str, Value] | None
-    ) -> tuple[Change, bool]:
-        """The change, and whether its example is new."""
-        roster = self._state.roster
-        if values is None and roster.find(example_id)[0] is None:
-            self._replica.refresh()
-        row, target = roster.find(example_id)
-        if row is not None:
-            before = roster.lesson(row)
-            corrects = values is None or label != before.label or before.corrects
-            return target.teach(label, values, corrects), False
-        if values is None:
-            raise InvalidInput(
-                f"no example has the id {quoted(example_id)}; give its values to add it",
-                reason="UNKNOWN_EXAMPLE",
-            )
-        return target.teach(label, values, False), True
-
     def _check_room(self, model: Model, count: int) -> None:
         most = min(_MOST_LESSONS, _MOST_LIVE_CELLS // model.examples.rows.shape[1])
         if len(self._state.roster.lessons) + count > most:
@@ -126,88 +112,29 @@ class ExampleServicer:
             )
 
 
-class _Labels:
-    """Takes labels for the classes that they mean, and keeps count of the new ones."""
-
-    def __init__(self, model: Model) -> None:
-        self.new: list[str] = []
-        self._classes = set(model.examples.classes)
-        self._size = sum(len(name.encode()) for name in self._classes)
-        self._alike = {normalize(plain_id(name)): name for name in reversed(model.examples.classes)}
-
-    def meant(self, label: str) -> str:
-        if label in self._classes:
-            return label
-        if not (key := normalize(plain_id(label.strip()))):
-            raise InvalidInput("it has no label", reason="MISSING_VALUE")
-        if key not in self._alike:
-            self._alike[key] = label = label.strip()
-            self._size += len(label.encode())
-            self.new.append(label)
-            count = len(self._classes) + len(self.new)
-            if count > limits.MAX_CLASSES or self._size > limits.MAX_LABEL_BYTES:
-                raise InvalidInput(
-                    f"a model may have {limits.MAX_CLASSES:,} classes, with "
-                    f"{limits.MAX_LABEL_BYTES:,} bytes of names in all",
-                    reason="TOO_MANY_CLASSES",
-                )
-        return self._alike[key]
+def _change(
+    target: Target, present: Present | None, label: str, values: dict[str, Value] | None
+) -> Change | None:
+    """The least that makes the example so. A row whose values stay goes on following its table."""
+    if present is None:
+        if values is None:
+            raise InvalidInput(
+                f"no example has the id {quoted(target.id)}; give its values to add it",
+                reason="UNKNOWN_EXAMPLE",
+            )
+        return target.teach(label, values, corrects=False)
+    has_vector = values and any(isinstance(value, np.ndarray) for value in values.values())
+    if values is None or (not has_vector and [*values.values()] == present.values):
+        return None if label == present.label else target.teach(label, None, corrects=True)
+    return target.teach(label, values, corrects=label != present.label or present.corrects)
 
 
-def _read(
-    example: pb.Example, model: Model, largest: Sequence[float]
-) -> tuple[str, str, dict[str, Value] | None]:
-    """Its id, its label, and its values by name. The first two may stand among its features."""
-    limits.check_range("its size in bytes", example.ByteSize(), 0, limits.MAX_EXAMPLE_BYTES)
-    schema, table = model.schema, model.examples
-    given = [(feature.name, read_value(feature)) for feature in example.features]
-
-    def taken(*names: str) -> str:
-        """The first of these columns that it has, as text. They are no features."""
-        own = [name for name in names if name and name not in schema.indices]
-        found = [value for name in own for other, value in given if other == name]
-        given[:] = [(name, value) for name, value in given if name not in own]
-        if found and isinstance(found[0], np.ndarray):
-            raise InvalidInput("an id or a label is a text or a number", reason="WRONG_TYPE")
-        return as_text(found[0]) if found and found[0] == found[0] else ""
-
-    found_id, found_label = taken(table.ids.column, "id"), taken(table.label_name, "label")
-    example_id, label = example.id or found_id, example.label or found_label
-    if all(name in schema.left_out for name, _ in given):
-        return example_id, label, None
-    values = schema.ordered([value for _, value in given], [name for name, _ in given])
-    cells = schema.cells(values, largest)
-    schema.check_present(cells)
-    return (
-        example_id,
-        label,
-        {
-            feature.name: _lasting(feature, value, cell)
-            for feature, value, cell in zip(schema.features, values, cells, strict=True)
-        },
-    )
-
-
-def _lasting(feature: Feature, value: Value, cell: float) -> Value:
-    """The value in a form that another version reads alike, such as a date in ISO 8601."""
-    if math.isnan(cell):
-        return None
-    if cell < 0 and texts_of(feature) is not None:
-        return as_text(value)
-    decoded = feature.decode(cell)
-    return value if decoded is None else decoded
-
-
-def _checked_id(text: str) -> str:
-    text = plain_id(text.strip())
-    if not text:
-        raise InvalidInput("an id is needed", reason="MISSING_VALUE")
-    limits.check_range("an id's length", len(text), 1, limits.MAX_ID_LENGTH)
-    if "\0" in text:
-        raise InvalidInput(f"the id {quoted(text)} has a NUL character")
-    return text
-
-
-def _assigned_id(seed: bytes, index: int) -> str:
-    """It follows from the request, so that a retry gets the same from any replica."""
-    return "x" + hashlib.blake2b(str(index).encode(), key=seed, digest_size=8).hexdigest()[:15]
+@contextmanager
+def _blaming(index: int) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        cause = str(error).removeprefix("row 1, ").replace("row 1 has", "it has")
+        raise InvalidInput(
+            f"examples[{index}]: {cause}", reason=error.reason, index=index
+        ) from None

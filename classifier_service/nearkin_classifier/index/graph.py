@@ -46,8 +46,7 @@ class Graph(Index):
         faiss.omp_set_num_threads(thread_count())
         numbers = np.random.default_rng(0).permutation(len(points))
         known, held = np.split(numbers, [-min(_VALIDATION_POINTS, len(points) // 4)])
-        graph = faiss.IndexHNSWFlat(points.shape[1], _LINKS)
-        graph.hnsw.efConstruction = _BUILD_BREADTH
+        graph = _empty_graph(points.shape[1])
         with progress("Building the graph", len(known)) as advance:
             for start in range(0, len(known), _PART):
                 graph.add(_rounded(points[known[start : start + _PART]]))
@@ -64,6 +63,16 @@ class Graph(Index):
                 graph.add(queries)
                 return cls(faiss.serialize_index(graph), numbers, breadth), agreement
         return None, agreement
+
+    @classmethod
+    def grown(cls, earlier: "Graph | None", points: Doubles, breadth: int) -> Self:
+        """A graph of the `earlier` one's points and then these, which is taken on trust."""
+        import faiss
+
+        faiss.omp_set_num_threads(1)  # a server's other cores are answering
+        graph = faiss.deserialize_index(earlier.content) if earlier else _empty_graph(len(points.T))
+        graph.add(_rounded(points))
+        return cls(faiss.serialize_index(graph), np.arange(graph.ntotal), breadth)
 
     @property
     def cost(self) -> int:
@@ -99,6 +108,14 @@ class Graph(Index):
 
         reader = faiss.ZeroCopyIOReader  # type: ignore[attr-defined]
         return faiss.read_index(reader(faiss.swig_ptr(self.content), self.content.size))
+
+
+def _empty_graph(dimensions: int) -> Any:
+    import faiss
+
+    graph = faiss.IndexHNSWFlat(dimensions, _LINKS)
+    graph.hnsw.efConstruction = _BUILD_BREADTH
+    return graph
 
 
 def _rounded(points: Doubles) -> Floats:

@@ -34,7 +34,7 @@ class Target(NamedTuple):
     def is_derived(self) -> bool:
         return bool(self.alias) and not self.is_of_column
 
-    def teach(self, label: str, values: Mapping[str, Value] | None, corrects: bool) -> Change:
+    def teach(self, label: str, values: Mapping[str, Value] | None, *, corrects: bool) -> Change:
         """The change that gives it this label and, unless they are None, these values."""
         details = {"label": label} | ({} if values is None else {"values": values})
         text = json.dumps(details, ensure_ascii=False, default=np.ndarray.tolist)

@@ -13,10 +13,12 @@ import numpy as np
 
 from nearkin_classifier.index import build_index, load_index
 from nearkin_classifier.index.base import MAX_TIES, NO_MASK, Index, Mask, Neighbors, insert_neighbor
+from nearkin_classifier.index.graph import Graph
 from nearkin_common.arrays import Doubles, Ints, Longs, frozen
 from nearkin_common.kernels import kernel
 
 _FEWEST_SCANNED, _SCANNED_SHARE = 128, 1 / 32  # with more than both, the index is built again
+_FEWEST_IN_GRAPH = 500_000  # coordinates; a scan reads fewer in less time
 _GIL_WORK = 200_000  # a search that scans fewer coordinates keeps the GIL
 _NO_POINTS = np.zeros(0, np.int64)
 _NOTHING: Neighbors = _NO_POINTS, _NO_POINTS, np.zeros(0)
@@ -50,11 +52,11 @@ class LiveIndex(Index):
         if len(points := gone[gone < first]):
             mask = self.trained.masking(mask, points)
         count = len(indexed.numbers)
-        if len(live) - count > max(_FEWEST_SCANNED, _SCANNED_SHARE * len(indexed.points)):
-            indexed = self._indexed(live, first, np.flatnonzero(entries[first:] >= 0))
-        elif indexed.own and len(points := gone[(gone >= first) & (gone < first + count)]):
+        if indexed.own and len(points := gone[(gone >= first) & (gone < first + count)]):
             hidden = indexed.own.masking(indexed.mask, indexed.numbers[points - first])
             indexed = indexed._replace(mask=hidden)
+        if len(live) - count > max(_FEWEST_SCANNED, _SCANNED_SHARE * len(indexed.points)):
+            indexed = self._indexing(indexed, live, first, np.flatnonzero(entries[first:] >= 0))
         return replace(self, entries=entries, live=live, mask=mask, indexed=indexed)
 
     @property
@@ -91,16 +93,26 @@ class LiveIndex(Index):
         """Live points are in the log."""
         return self.trained.stored()
 
-    def _indexed(self, live: Doubles, first: int, present: Longs) -> _Indexed:
+    def _indexing(self, before: _Indexed, live: Doubles, first: int, present: Longs) -> _Indexed:
+        """An index of the live points that are `present`. Beside a graph, many get one too."""
+        own: Index | None = None
+        mask, points = NO_MASK, present
+        if isinstance(self.trained, Graph) and len(present) * live.shape[1] > _FEWEST_IN_GRAPH:
+            earlier = before.own if isinstance(before.own, Graph) else None
+            if earlier and len(before.points) < 2 * len(present):  # most of its points are left
+                added = present[present >= len(before.numbers)]
+                mask, points = before.mask, np.concatenate([before.points - first, added])
+            else:
+                earlier, added = None, present
+            own = Graph.grown(earlier, live[added], self.trained.breadth)
+        elif len(present):
+            built, order = build_index(live[present], self.metric == "manhattan")
+            # Read-only, as a loaded index is, so that no kernel is compiled again.
+            arrays = {name: frozen(array, array.dtype) for name, array in built.stored().items()}
+            own, points = load_index(arrays | {"metric": self.metric}), present[order]
         numbers = np.zeros(len(live), np.int64)
-        if not len(present):
-            return _Indexed(numbers=numbers)
-        built, order = build_index(live[present], self.metric == "manhattan")
-        numbers[present[order]] = np.arange(len(order))
-        # Read-only, as a loaded index is, so that no kernel is compiled again.
-        arrays = {name: frozen(array, array.dtype) for name, array in built.stored().items()}
-        index = load_index(arrays | {"metric": self.metric})
-        return _Indexed(index, NO_MASK, first + present[order], numbers)
+        numbers[points] = np.arange(len(points))
+        return _Indexed(own, mask, first + points, numbers)
 
 
 @kernel(fastmath={"contract", "reassoc"}, forceinline=True)

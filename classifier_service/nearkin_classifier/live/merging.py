@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from nearkin.errors import InvalidInput
+from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.progress import note
 from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.ids import as_texts, texts_of
@@ -55,11 +55,13 @@ class Merge(NamedTuple):
     def describe(self) -> None:
         for what, count in self.roster.counts().items():
             note(f"live {what}: {count:,}")
+        if names := sorted(self.roster.newer_features):
+            note(f"some live examples are older than {listed(names)}, which is missing in them")
         if misfits := self.roster.misfits:
             example_id, cause = next(iter(misfits.items()))
             note(
-                f"live examples whose values no longer fit, and stay only in the store: "
-                f"{len(misfits):,}; the first is {example_id!r}: {cause}"
+                "live examples whose values no longer fit, and stay only in the store: "
+                f"{len(misfits):,}; the first is {quoted(example_id)}: {cause}"
             )
 
     def carried(self, groups: Longs) -> Longs:

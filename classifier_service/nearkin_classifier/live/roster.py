@@ -47,8 +47,6 @@ class Outcome(NamedTuple):
 
 
 class Roster:
-    """One thread at a time may `apply`, while any number `find`."""
-
     def __init__(self, examples: Examples, scales: Doubles | None = None) -> None:
         """`scales` are those of the model's space, which bound the numbers that fit."""
         self.examples, self.lessons = examples, list[Lesson]()
@@ -57,6 +55,7 @@ class Roster:
             set()
         )  # the table's rows that a removal has hit, or their stand-ins
         self.misfits: dict[str, str] = {}  # by id, why the features cannot take an example
+        self.newer_features: set[str] = set()  # than some example, which so has no value for them
         self._schema = Schema(examples.features)
         scales = np.ones(len(examples.features)) if scales is None else scales
         self.largest: list[float] = (MAX_MAGNITUDE / np.maximum(scales, 1)).tolist()
@@ -158,7 +157,6 @@ class Roster:
         self._rows_by_id[lesson.id] = self._rows_by_alias[lesson.alias] = row
 
     def _fitted(self, example_id: str, given: Mapping[str, Value]) -> list[Value] | None:
-        """A feature that is newer than the example is missing in it."""
         values = [given.get(feature.name) for feature in self._schema.features]
         try:
             if np.isnan(self._schema.cells(values, self.largest)).all():
@@ -166,6 +164,7 @@ class Roster:
         except InvalidInput as error:
             self.misfits[example_id] = str(error).removeprefix("row 1, ")
             return None
+        self.newer_features |= self._schema.indices.keys() - given.keys()
         return values
 
     def _find(self, target: Target) -> int | None:

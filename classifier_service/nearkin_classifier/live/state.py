@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.ids import texts_of
 from nearkin_classifier.encoders.base import as_text
 from nearkin_classifier.encoders.tfidf import MAX_CHARACTERS
+from nearkin_classifier.live.changes import Target
 from nearkin_classifier.live.deciders import Deciders
 from nearkin_classifier.live.growing import Growing
 from nearkin_classifier.live.roster import Lesson, Outcome, Roster, classes_of
@@ -24,6 +25,12 @@ from nearkin_classifier.spaces.guided import without_guide
 from nearkin_classifier.spaces.space import SCALE
 from nearkin_common.arrays import Doubles, Longs
 from nearkin_common.changelog.change import Change
+
+
+class Present(NamedTuple):
+    label: str
+    values: list[float | str | None]
+    corrects: bool
 
 
 class LiveState:
@@ -48,6 +55,15 @@ class LiveState:
             cause = next(reversed(roster.misfits.values()))
             extra = {"count": len(roster.misfits), "cause": cause}
             log.warning("some live examples do not fit this version", extra=extra)
+
+    def example(self, example_id: str) -> tuple[Target, Present | None]:
+        """How a change should name it, and what it is now."""
+        with self._changing:
+            row, target = self.roster.find(example_id)
+            if row is None:
+                return target, None
+            lesson, values = self.roster.lesson(row), self.model.examples.values_of(row)
+            return target, Present(lesson.label, values, lesson.corrects)
 
     def listed(self, start: str, count: int, live_only: bool) -> tuple[Examples, Longs]:
         """The examples, and the first `count` of their rows from the id `start` on."""

@@ -73,8 +73,9 @@ def add_examples(examples: Examples) -> Call[Receipt]:
     last = replies[-1] if replies else pb.AddExamplesResponse()
     ids = [each for reply in replies for each in reply.ids]
     added = sum(reply.added_count for reply in replies)
+    corrected = sum(reply.corrected_count for reply in replies)
     new = [label for reply in replies for label in reply.new_classes]
-    return Receipt(last.revision, last.model_version, ids, added, len(ids) - added, new_classes=new)
+    return Receipt(last.revision, last.model_version, ids, added, corrected, new_classes=new)
 
 
 def remove_examples(ids: Id | Iterable[Id]) -> Call[Receipt]:

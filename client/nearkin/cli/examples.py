@@ -51,7 +51,9 @@ def add(
     if as_json:
         print_json(receipt)
         return
-    say(f"Examples added: {receipt.added_count:,}; corrected: {receipt.corrected_count:,}")
+    added, corrected = receipt.added_count, receipt.corrected_count
+    unchanged = len(receipt.ids) - added - corrected
+    say(f"Examples added: {added:,}; corrected: {corrected:,}; unchanged: {unchanged:,}")
     if receipt.new_classes:
         say(f"New classes: {listed(receipt.new_classes)}")
 

@@ -936,6 +936,7 @@ class AddExamplesResponse(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     ADDED_COUNT_FIELD_NUMBER: _builtins.int
     NEW_CLASSES_FIELD_NUMBER: _builtins.int
+    CORRECTED_COUNT_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     """The write's place in the store's order; 0 with `validate_only`. A call that sends it as
     `nearkin-revision` metadata sees the write, whichever server of that store answers.
@@ -943,7 +944,9 @@ class AddExamplesResponse(_message.Message):
     model_version: _builtins.str
     """The model version being served."""
     added_count: _builtins.int
-    """How many of them the model did not have. The others were corrected."""
+    """How many of them the model did not have."""
+    corrected_count: _builtins.int
+    """How many it had with another label or other values. The rest were as given already."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Each example's id, in the order of the request."""
@@ -960,10 +963,11 @@ class AddExamplesResponse(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         added_count: _builtins.int = ...,
         new_classes: _abc.Iterable[_builtins.str] | None = ...,
+        corrected_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_count", b"added_count", "ids", b"ids", "model_version", b"model_version", "new_classes", b"new_classes", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_count", b"added_count", "corrected_count", b"corrected_count", "ids", b"ids", "model_version", b"model_version", "new_classes", b"new_classes", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
