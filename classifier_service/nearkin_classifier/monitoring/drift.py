@@ -5,6 +5,8 @@ the bins' shares in training and in the latest rows: the share of rows that woul
 """
 
 import math
+import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,17 +18,38 @@ from nearkin_classifier.encoders.category import CategoricalFeature
 from nearkin_classifier.encoders.date import YEAR
 from nearkin_common.arrays import Doubles, Longs
 
-Bins = NDArray[np.uint8]  # (rows, features)
-
 WINDOW = 1_000  # the latest rows, on which drift is measured
 FEWEST_ROWS = 100
 
 _GROUPS = 10  # the bins that training's values fill
-_MISSING = _GROUPS + 2  # the last bin; one below the groups and one above them take new values
+_MISSING = _GROUPS + 2  # the last bin; two more are for values beyond the groups
 _SAMPLE = 5_000  # of the training rows
 _LEAST_LIMIT = 0.1  # a smaller drift may be real, but is no cause for alarm
 _FALSE_ALARMS = 1e-4  # a bound on the chance that a window of ordinary rows names any feature
+_MOST_REPEATS = 1 / 50  # traffic made of fewer than 50 rows is itself a change
 _ROUNDING = 1e-6  # a caller may send 32-bit numbers
+
+
+class Sample(NamedTuple):
+    """Some rows, without their values."""
+
+    bins: NDArray[np.uint8]  # (rows, features)
+    digests: Longs  # equal for equal rows
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sample"], most: int) -> "Sample":
+        """The last `most` of their rows."""
+        return cls(*(np.concatenate(column)[-most:] for column in zip(*parts, strict=True)))
+
+    def shares(self) -> Doubles:
+        """Of each feature's bins: (features, bins)."""
+        counts = [np.count_nonzero(self.bins == each, axis=0) for each in range(_MISSING + 1)]
+        return np.asarray(np.column_stack(counts) / len(self.bins))
+
+    def repeats(self) -> float:
+        """The chance that two of the rows are equal. It is 1/n if they are drawn from n rows."""
+        sizes, count = np.unique(self.digests, return_counts=True)[1], len(self.digests)
+        return float(sizes @ (sizes - 1)) / max(count * (count - 1), 1)
 
 
 class Reference(NamedTuple):
@@ -35,17 +58,21 @@ class Reference(NamedTuple):
     names: list[str]
     shares: Doubles  # (features, bins)
     row_count: int  # that the shares are of
+    repeats: float
     novelty: Doubles  # for each feature, the share of new rows to expect in new categories
 
-    def compare(self, bins: Bins) -> tuple[Doubles, Doubles]:
+    def compare(self, recent: Sample) -> tuple[Doubles, Doubles]:
         """Each feature's drift, and the most that chance explains.
 
         A drift is the largest gap over the 2^k sets of a feature's k bins, so the limit is
         Hoeffding's bound for one gap between two samples, taken over all sets and features.
+        Rows that come again and again are less evidence than as many different ones.
         """
-        drifts = np.abs(_shares(bins) - self.shares).sum(axis=1) / 2
+        drifts = np.abs(recent.shares() - self.shares).sum(axis=1) / 2
         sets = 2.0 ** np.count_nonzero(self.shares, axis=1) * len(self.names)
-        noise = np.sqrt(np.log(sets / _FALSE_ALARMS) / 2 * (1 / self.row_count + 1 / len(bins)))
+        repeats = max(min(recent.repeats(), _MOST_REPEATS) - self.repeats, 0)
+        variance = 1 / self.row_count + 1 / len(recent.bins) + repeats
+        noise = np.sqrt(np.log(sets / _FALSE_ALARMS) * variance / 2)
         return drifts, np.maximum(noise, _LEAST_LIMIT) + self.novelty
 
 
@@ -53,47 +80,49 @@ class Binning:
     """The bins of each feature. They follow from the training rows alone, so all workers agree.
 
     - Numbers and times of day: training's deciles, and the values beyond its range.
-    - Categories: dealt out to the groups in order of frequency, and the unseen ones.
+    - Categories: each of the largest, the rest dealt out to the groups left, and the unseen ones.
     - Dates: one bin from training's first date until long after its last, since time moves on.
     - Free texts and vectors: which of a few training rows is nearest.
     """
 
     def __init__(self, examples: Examples) -> None:
         features, rows = examples.features, examples.rows
-        sample = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
+        chosen = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
         self._edges = np.full((_GROUPS + 1, len(features)), np.inf)
-        self._categorical: list[int] = []
+        self._categories: list[tuple[int, Longs]] = []  # a feature, and each category's bin
         self._anchors: list[tuple[int, slice, Doubles]] = []  # a feature, its axes, and the rows
         novelty, end = np.zeros(len(features)), len(features)
         for index, feature in enumerate(features):
             axes = slice(end, end := end + feature.width)
-            known = sample[~np.isnan(rows[sample, index])]
+            known = chosen[~np.isnan(rows[chosen, index])]
             if not len(known):
                 continue
             if isinstance(feature, CategoricalFeature):
-                self._categorical.append(index)
-                sizes = np.unique(rows[:, index], return_counts=True)[1]
+                codes = rows[:, index][rows[:, index] >= 0].astype(np.int64)
+                sizes = np.bincount(codes, minlength=len(feature.categories))
+                self._categories.append((index, _dealt(sizes)))
                 novelty[index] = np.count_nonzero(sizes == 1) / len(rows)  # Good and Turing's rule
             elif feature.kind in ("free text", "vector"):
                 self._anchors.append((index, axes, rows[known[:_GROUPS], axes]))
             else:
                 edges = _edges(feature, rows[known, index])
                 self._edges[: len(edges), index] = edges
-        parts = np.array_split(sample, math.ceil(len(sample) / WINDOW))
-        shares = _shares(np.vstack([self.bins(rows[part]) for part in parts]))
-        self.reference = Reference([f.name for f in features], shares, len(sample), novelty)
+        parts = np.array_split(chosen, math.ceil(len(chosen) / WINDOW))  # to spare memory
+        own = Sample.joined([self.sample(rows[part]) for part in parts], len(chosen))
+        names = [feature.name for feature in features]
+        self.reference = Reference(names, own.shares(), len(chosen), own.repeats(), novelty)
 
-    def bins(self, rows: Doubles) -> Bins:
+    def sample(self, rows: Doubles) -> Sample:
         cells = np.ascontiguousarray(rows[:, : self._edges.shape[1]])
         bins = np.zeros(cells.shape, np.uint8)
         for edges in self._edges:
             bins += cells > edges
-        codes = np.nan_to_num(cells[:, self._categorical]).astype(np.int64)
-        bins[:, self._categorical] = np.where(codes < 0, 0, codes % _GROUPS + 1)
+        for index, groups in self._categories:  # an unseen one is negative, and gets the last
+            bins[:, index] = groups[np.fmax(cells[:, index], -1).astype(np.int64)]
         for index, axes, anchors in self._anchors:
             bins[:, index] = _nearest(rows[:, axes], anchors)
         bins[np.isnan(cells)] = _MISSING
-        return bins
+        return Sample(bins, np.fromiter(map(zlib.crc32, np.ascontiguousarray(rows)), np.int64))
 
 
 def _edges(feature: Feature, values: Doubles) -> list[float]:
@@ -102,18 +131,20 @@ def _edges(feature: Feature, values: Doubles) -> list[float]:
     low, high = distinct[0], distinct[-1]
     if feature.is_date:
         return [low - YEAR, high + 10 * YEAR]
+    steps = np.diff(distinct) if low < high else np.array([_ROUNDING * (abs(low) or 1)])
     deciles = (counts.cumsum() - counts / 2) * _GROUPS // len(values)
     last = np.flatnonzero(np.diff(deciles))  # of each decile's values
-    slack = _ROUNDING * max(abs(low), abs(high)) or _ROUNDING
-    return [low - slack, *(distinct[last] + distinct[last + 1]) / 2, high + slack]
+    return [low - steps[0] / 2, *(distinct[last] + steps[last] / 2), high + steps[-1] / 2]
+
+
+def _dealt(sizes: Longs) -> Longs:
+    """The bins of categories with these sizes, which come largest first; then that of new ones."""
+    large = min(int(np.sum(sizes * _GROUPS >= sizes.sum())), _GROUPS - 1)
+    codes = np.arange(len(sizes))
+    return np.append(np.minimum(codes, large + (codes - large) % (_GROUPS - large)), _GROUPS)
 
 
 def _nearest(points: Doubles, anchors: Doubles) -> Longs:
     # Unlike a matrix product, einsum starts no threads beside those that answer calls.
     closeness = 2 * np.einsum("ij,kj->ik", points, anchors) - np.vecdot(anchors, anchors)
     return np.asarray(closeness.argmax(axis=1))
-
-
-def _shares(bins: Bins) -> Doubles:
-    counts = [np.count_nonzero(bins == each, axis=0) for each in range(_MISSING + 1)]
-    return np.asarray(np.column_stack(counts) / len(bins))

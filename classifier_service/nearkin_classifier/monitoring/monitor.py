@@ -12,13 +12,14 @@ import numpy as np
 from nearkin.v1.model_pb2 import ClassifierTraffic
 from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.model import Answers
-from nearkin_classifier.monitoring.drift import FEWEST_ROWS, WINDOW, Binning, Bins, Reference
+from nearkin_classifier.monitoring.drift import FEWEST_ROWS, WINDOW, Binning, Reference, Sample
 from nearkin_common.arrays import Doubles, Longs
 from nearkin_common.kernels import kernel
 from nearkin_common.monitoring.ledger import OTHER
 
 UNSURE = 0.7  # an answer with a lower probability is unsure, as a vote of two to one is
 
+_GOLDEN = (5**0.5 - 1) / 2  # steps of it fall in with no pattern that a batch may repeat
 _MAX_NEW_CLASSES = 1_000  # any more that are taught live are counted together
 
 # The places of a monitor's counts. Those of the classes follow.
@@ -31,14 +32,14 @@ class Tally:
     labels: Counter[str]
     outliers: int
     unsure: int
-    recent: Bins  # oldest first
+    recent: Sample  # oldest first
     reference: Reference | None  # None until there are rows
 
     def add(self, later: Self) -> None:
         self.labels += later.labels
         self.outliers += later.outliers
         self.unsure += later.unsure
-        self.recent = np.vstack([self.recent, later.recent])[-WINDOW:]
+        self.recent = Sample.joined([self.recent, later.recent], WINDOW)
         self.reference = self.reference or later.reference
 
     def inherit(self, replaced: Self) -> None:
@@ -49,12 +50,12 @@ class Tally:
             row_count=self.labels.total(),
             outlier_count=self.outliers,
             unsure_count=self.unsure,
-            recent_row_count=len(self.recent),
+            recent_row_count=len(self.recent.bins),
         )
         for label in {**self.training_shares, **self.labels}:
             share = self.training_shares.get(label)
             traffic.labels.add(label=label, count=self.labels[label], training_share=share)
-        if self.reference and len(self.recent) >= FEWEST_ROWS:
+        if self.reference and traffic.recent_row_count >= FEWEST_ROWS:
             drifts, limits = self.reference.compare(self.recent)
             for index in np.argsort(limits - drifts, kind="stable").tolist():
                 name, drift, limit = self.reference.names[index], drifts[index], limits[index]
@@ -102,9 +103,10 @@ class Monitor:
         counts = self._counts.copy()
         new, self._taken = (counts - self._taken).tolist(), counts
         places = np.arange(counts[_KEPT] - min(new[_KEPT], WINDOW), counts[_KEPT]) % WINDOW
-        recent, reference = np.empty((0, len(self._examples.features)), np.uint8), None
+        recent = Sample(np.empty((0, len(self._examples.features)), np.uint8), places[:0])
+        reference = None
         if len(places):
-            recent, reference = self._binning.bins(self._ring[places]), self._binning.reference
+            recent, reference = self._binning.sample(self._ring[places]), self._binning.reference
         labels = Counter({name: new[at] for name, at in self._places.copy().items() if new[at]})
         return Tally(self._shares, labels, new[_OUTLIERS], new[_UNSURE], recent, reference)
 
@@ -140,7 +142,8 @@ def _note(
         counts[_UNSURE] += probabilities[row, label] < UNSURE
     kept = min(len(rows), len(ring))
     for each in range(kept):
-        row, place = each * len(rows) // kept, (counts[_KEPT] + each) % len(ring)
+        row = int((each + each * _GOLDEN % 1) * len(rows) / kept)
+        place = (counts[_KEPT] + each) % len(ring)
         for column in range(rows.shape[1]):
             ring[place, column] = rows[row, column]
     counts[_KEPT] += kept

@@ -49,6 +49,9 @@ class Ledger:
             if not self._tally:
                 self._serving, self._tally = serving, tally
             elif (serving.name, serving.checksum) == (self._serving.name, self._serving.checksum):
+                self._serving = self._serving._replace(
+                    order=max(serving.order, self._serving.order)
+                )
                 self._tally.add(tally)
             elif serving.order > self._serving.order:
                 tally.inherit(self._tally)

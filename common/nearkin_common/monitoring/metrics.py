@@ -43,8 +43,7 @@ def _of_classifier(traffic: ClassifierTraffic) -> Iterator[Metric]:
     counts: Counter[str] = Counter()
     shares: dict[str, float] = {}
     for place, each in enumerate(traffic.labels):
-        is_named = place < MAX_NAMES and each.training_share
-        name = each.label[:_MAX_LENGTH] if is_named else OTHER
+        name = each.label[:_MAX_LENGTH] if place < MAX_NAMES else OTHER
         counts[name] += each.count
         shares[name] = shares.get(name, 0) + each.training_share
     yield by("label", "answers_total", "Rows that got the label.", counts.items())

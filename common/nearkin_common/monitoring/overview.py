@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from google.protobuf.message import Message
 
 from nearkin.errors import NearkinError
+from nearkin.logs import log
 from nearkin.v1 import model_pb2 as pb
 from nearkin_common.monitoring.ledger import Ledger, Serving, Tally
 from nearkin_common.registry import ModelFolder, Version
@@ -41,8 +42,11 @@ class Overview:
 
     def sum_up(self) -> None:
         with self._summing:
-            if self._monitor.has_news:
-                self._ledger.add(self._serving, self._monitor.take())
+            try:
+                if self._monitor.has_news:
+                    self._ledger.add(self._serving, self._monitor.take())
+            except Exception:  # no fault in counting may stop a server
+                log.exception("some answers could not be counted")
 
     def get_overview(self, request: Any) -> Message:
         self.sum_up()
