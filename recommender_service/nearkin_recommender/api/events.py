@@ -1,8 +1,9 @@
 """Checks the events of a RecordRequest, and turns them into changes for the log."""
 
+import functools
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from nearkin.errors import InvalidInput, listed, quoted
@@ -11,7 +12,7 @@ from nearkin.recommender.event_types import event_type
 from nearkin.v1 import recommender_pb2 as pb
 from nearkin_common.changelog.change import Change
 from nearkin_recommender.api.requests import read_time
-from nearkin_recommender.data.events import MAX_VALUE, OPPOSITES, TYPES
+from nearkin_recommender.data.events import LIVE, MAX_VALUE, OPPOSITES, TYPES, order_code
 from nearkin_recommender.data.histories import DAY
 from nearkin_recommender.live.changes import EVENT, RATE
 from nearkin_recommender.live.state import LiveState
@@ -21,16 +22,17 @@ _MAX_AHEAD = DAY  # covers a wrong time zone; a later rating would outlast all t
 _FIELDS = attrgetter(
     "user_id", "item_id", "type", "value", "time.seconds", "order_id", "recommendation_id"
 )
+_OF_CALL = "~"  # starts the order that stands for a call
 _PURCHASE, _RATING = EVENT + "purchase", EVENT + "rating"
 _OPPOSITES = {EVENT + TYPES[kind]: EVENT + TYPES[other] for kind, other in OPPOSITES.items()}
 
 
 def read_events(
     events: Sequence[pb.Event], model: Model, state: LiveState
-) -> tuple[list[Change], int, list[tuple[str, str]]]:
+) -> tuple[list[Change], int, list[tuple[str, Change]]]:
     """The changes, in which equal events are added up; how many events are left out, as their
-    users have since been forgotten; and the list id and kind of each event that has a list id."""
-    now, call, skipped = int(time.time()), "~" + os.urandom(4).hex(), 0
+    users have since been forgotten; and each event that has a list's id, with that id."""
+    now, call, skipped = int(time.time()), _OF_CALL + os.urandom(4).hex(), 0
     kinds: dict[str, str] = {}
     changes: dict[object, Change] = {}
     from_lists = []
@@ -70,8 +72,25 @@ def read_events(
             value += changes[key].value
         changes[key] = Change(kind, user_id, item_id, value, when, order)
         if list_id:
-            from_lists.append((list_id, kind))
+            from_lists.append((list_id, changes[key]))
     return [*changes.values()], skipped, from_lists
+
+
+def new_among(
+    from_lists: Sequence[tuple[str, Change]], model: Model, state: LiveState
+) -> Iterator[tuple[str, str]]:
+    """The list id and kind of each event that is not yet recorded, as when a file is sent again."""
+    events_of = functools.cache(state.events)
+    for list_id, (kind, user_id, item_id, _, when, order, _) in from_lists:
+        item = state.catalog.ids.numbers.get(item_id)
+        if item is not None and not order.startswith(_OF_CALL):
+            _, items, _, times, kinds, orders = events_of(user_id)
+            same = orders == order_code(order) if order and kind == _PURCHASE else times == when
+            if kind != RATE:
+                same &= kinds % LIVE == model.aggregation.kinds[kind.removeprefix(EVENT)]
+            if item in items[same]:
+                continue
+        yield list_id, kind
 
 
 def checked_id(what: str, text: str) -> str:

@@ -1,21 +1,19 @@
 """The write RPCs of RecommenderService."""
 
-import hashlib
 import time
 from typing import Any
 
 from nearkin import limits
 from nearkin.errors import InvalidInput
 from nearkin.v1 import recommender_pb2 as pb
-from nearkin_common.changelog.change import ERASE, Change
+from nearkin_common.changelog.change import ERASE, Change, digest_of
 from nearkin_common.changelog.replica import Replica
-from nearkin_recommender.api.events import checked_id, checked_time, read_events
+from nearkin_recommender.api.events import checked_id, checked_time, new_among, read_events
 from nearkin_recommender.live.changes import HIDE, RATE, UNRATE
 from nearkin_recommender.live.state import LiveState
 from nearkin_recommender.model import Model
 from nearkin_recommender.monitoring.monitor import Monitor
 
-_MAX_REQUEST_ID_LENGTH = 64
 _MAX_HIDDEN_AT_ONCE = 10_000
 
 
@@ -31,9 +29,10 @@ class WriteServicer:
         changes, skipped, from_lists = read_events(request.events, self._model, self._state)
         revision = 0
         if not request.validate_only:
+            to_credit = [*new_among(from_lists, self._model, self._state)] if from_lists else []
             revision, is_retry = self.write(request, changes)
-            if from_lists and not is_retry:
-                self._monitor.note_events(from_lists)
+            if to_credit and not is_retry:
+                self._monitor.note_events(to_credit)
         return pb.RecordResponse(
             revision=revision, model_version=self._version, skipped_count=skipped
         )
@@ -83,11 +82,4 @@ class WriteServicer:
         return max(int(time.time()), self._state.last_time(user_id, item_id))
 
     def write(self, request: Any, changes: list[Change]) -> tuple[int, bool]:
-        limits.check_range(
-            "the request id's length", len(request.request_id), 0, _MAX_REQUEST_ID_LENGTH
-        )
-        digest = ""
-        if request.request_id:  # of the whole request, so that a reused id loses no other write
-            content = request.SerializeToString(deterministic=True)
-            digest = hashlib.sha256(request.DESCRIPTOR.name.encode() + content).hexdigest()
-        return self._replica.write(changes, digest)
+        return self._replica.write(changes, digest_of(request))
