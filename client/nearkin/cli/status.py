@@ -3,7 +3,7 @@
 import dataclasses
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,12 +12,18 @@ from nearkin.classifier.client import Classifier
 from nearkin.classifier.results import ClassifierInfo
 from nearkin.cli.options import Connection, option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
-from nearkin.errors import DeadlineExceeded, InvalidInput, NearkinError, Unavailable
+from nearkin.cli.traffic import combined, describe_overview, listed, print_placements
+from nearkin.errors import (
+    DeadlineExceeded,
+    InvalidInput,
+    NearkinError,
+    PermissionDenied,
+    Unavailable,
+)
+from nearkin.overview import Overview
 from nearkin.recommender.client import Recommender
 from nearkin.recommender.results import RecommenderInfo
 from nearkin.transport.channel import Tls
-
-_LISTED = 12
 
 
 @dataclasses.dataclass
@@ -27,6 +33,8 @@ class Replica:
     address: Address
     info: ClassifierInfo | RecommenderInfo | None = None
     error: NearkinError | None = None
+    overview: Overview[Any] | None = None
+    refusal: str = ""  # why a server that answers gave no overview
 
     @property
     def problem(self) -> str:
@@ -65,7 +73,7 @@ def status(
     as_json: JsonFlag = False,
     connection: Connection,
 ) -> None:
-    """Show what the servers are serving. It fails unless every replica is well."""
+    """Show what the servers serve and have answered. It fails unless every replica is well."""
     if connection.server and not service:
         raise InvalidInput("with --server, say which service is there: classifier or recommender")
     report: dict[str, dict[str, object]] = {}
@@ -74,18 +82,25 @@ def status(
         replicas = _ask_all(name, parse_replicas(address), connection.timeout)
         info = next((replica.info for replica in replicas if replica.info), None)
         problems = [replica.problem for replica in replicas if replica.problem]
+        overview = combined([replica.overview for replica in replicas if replica.overview])
         report[name] = {
             "address": address,
             "serving": bool(info),
             **({"info": info} if info else {"error": problems[0]}),
+            "overview": overview,
             "well": not problems,
             "replicas": [replica.facts() for replica in replicas],
         }
         if info and not as_json:
             say(f"{name} at {address}: {describe(info)}")
-            for heading, text in _details(info).items():
+            details = _details(info) | (describe_overview(overview) if overview else {})
+            if refusal := next((replica.refusal for replica in replicas if replica.refusal), ""):
+                details["left out"] = refusal
+            for heading, text in details.items():
                 if text:
                     say(f"  {heading:<9} {text}")
+            if overview:
+                print_placements(overview)
             if info.model.store or len(replicas) > 1:
                 columns = ["  replica", "state", "version", ">revision", "store"]
                 columns = columns if info.model.store else columns[:3]
@@ -118,7 +133,15 @@ def _ask_all(service: str, addresses: list[Address], timeout: float) -> list[Rep
         try:
             client = kind(str(address), timeout=timeout, tls=tls)
             with client:
-                return Replica(address, client.info())
+                replica = Replica(address, client.info())
+                try:
+                    replica.overview = client.overview()
+                except NearkinError as error:
+                    cause = (
+                        "they need the full token" if isinstance(error, PermissionDenied) else error
+                    )
+                    replica.refusal = f"the figures of {address}: {cause}"
+                return replica
         except NearkinError as error:
             return Replica(address, error=error)
 
@@ -153,12 +176,8 @@ def _details(info: ClassifierInfo | RecommenderInfo) -> dict[str, str]:
         "measured": ", ".join(f"{name}={value:.3f}" for name, value in model.evaluation.items()),
     }
     if isinstance(info, ClassifierInfo):
-        details["features"] = _listed([feature.name for feature in info.features])
-        details["classes"] = _listed(info.classes)
+        details["features"] = listed([feature.name for feature in info.features])
+        details["classes"] = listed(info.classes)
     elif info.min_rating is not None:
         details["scale"] = f"{info.min_rating:g} to {info.max_rating:g}"
     return details
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_LISTED]) + f", … ({len(names):,} in all)" * (len(names) > _LISTED)
