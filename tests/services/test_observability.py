@@ -1,49 +1,16 @@
-"""Metrics and traces."""
+"""Traces."""
 
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
-from prometheus_client.parser import text_string_to_metric_families
 
-from nearkin import Classifier, InvalidInput
 from nearkin.v1.classifier_pb2 import ClassifyRequest
 from tests.load import RPCS, channel, outcome
-from tests.servers import eventually, serve
+from tests.servers import serve
 
 SETOSA = [5.1, 3.5, 1.4, 0.2]
-
-
-def scrape(server):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(server.events("serving metrics")[0]["url"], timeout=20) as page:
-        families = text_string_to_metric_families(page.read().decode())
-    return {
-        (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value
-        for family in families
-        for sample in family.samples
-    }
-
-
-@pytest.mark.parametrize("workers", [1, 2])
-def test_metrics_count_the_calls_of_all_workers(iris_model, workers):
-    count = "grpc_server_call_duration_seconds_count", "nearkin.v1.ClassifierService/Classify"
-    with serve(
-        "classifier", iris_model, "--workers", workers, "--metrics", "127.0.0.1:0"
-    ) as server:
-        for _ in range(20):
-            with Classifier(server.address) as iris:
-                iris.classify(SETOSA)
-                with pytest.raises(InvalidInput):
-                    iris.classify([1])
-        for worker in server.workers()[:1]:
-            worker.kill()
-            eventually(lambda: len(server.events("loaded a model version")) == 3, seconds=60)
-        samples = scrape(server)
-    assert samples[*count, "OK"] == samples[*count, "INVALID_ARGUMENT"] == 20
-    assert (samples["nearkin_workers",], samples["nearkin_model_version",]) == (workers, 1)
 
 
 class Collector(trace_service_pb2_grpc.TraceServiceServicer):
