@@ -1,0 +1,103 @@
+"""What monitoring costs of a server's call rate. Needs Linux and h2load.
+
+Monitoring has no switch, so this module runs the server itself, and on a signal swaps its hooks for
+empty ones. One process thus takes turns with and without. The cost is the median over the pairs of
+turns, with its quartiles. Arguments choose some of the kinds of work, counted from 0.
+"""
+
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import psutil
+from sklearn.datasets import load_digits, load_iris
+
+from benchmarks import rivals
+from benchmarks.harness import print_table, real_data
+from nearkin.v1.classifier_pb2 import ClassifyBatchRequest, ClassifyRequest
+from nearkin.v1.recommender_pb2 import RecommendBatchRequest, RecommendRequest
+from tests.load import RPCS
+from tests.training import train_classifier, train_recommender
+
+PAIRS, TURN_SECONDS, TARGET = 20, 0.4, 0.05
+WITH, WITHOUT = signal.SIGUSR1, signal.SIGUSR2
+
+
+def serve():
+    from nearkin.cli.main import main
+    from nearkin_classifier.monitoring.monitor import Monitor as OfAnswers
+    from nearkin_recommender.monitoring.monitor import Monitor as OfLists
+
+    same_id = "v1-home-" + "0" * 25  # h2load's replies are checked by their length
+    hooks = {
+        WITH: (OfAnswers.note, OfLists.note_list),
+        WITHOUT: (lambda self, *_: None, lambda self, *_: same_id),
+    }
+
+    def swap(number, frame):
+        OfAnswers.note, OfLists.note_list = hooks[number]
+
+    for number in hooks:
+        signal.signal(number, swap)
+    main()
+
+
+def measure(service, folder, request):
+    def command(address):
+        own = rivals.nearkin_server(service, folder)(address)
+        return [sys.executable, "-m", "benchmarks.monitoring", *own[own.index("serve") :]]
+
+    with rivals.running(command, RPCS[type(request)].path, request) as server:
+        process = psutil.Process().children()[-1]
+        count = int(server.h2load(1_000, 8)[0] * TURN_SECONDS)
+        in_flight = 8 if "Batch" in server.path else 32  # more large batches would be shed
+        rates = {WITH: [], WITHOUT: []}
+        for pair in range(PAIRS):
+            for turn in [WITH, WITHOUT] if pair % 2 else [WITHOUT, WITH]:
+                process.send_signal(turn)
+                rates[turn].append(server.h2load(count, in_flight)[0])
+    low, cost, high = np.quantile(1 - np.divide(rates[WITH], rates[WITHOUT]), [0.25, 0.5, 0.75])
+    return (
+        *(f"{np.median(rates[turn]):,.0f}/s" for turn in (WITHOUT, WITH)),
+        f"{cost:.1%} ({low:.1%} to {high:.1%})" + " **missed**" * bool(cost >= TARGET),
+    )
+
+
+def kinds_of_work():
+    """Each has a name, its service and training data, and a request."""
+    rows = np.resize(load_iris().data, (1_000, 4))
+    digits = load_digits(as_frame=True)
+    yield "one Iris row", "classifier", "iris", ClassifyRequest(values=rows[0])
+    yield (
+        "one row of digits",
+        "classifier",
+        digits.frame,
+        ClassifyRequest(values=digits.data.iloc[0]),
+    )
+    batch = ClassifyBatchRequest(row_count=len(rows), numbers=rows.ravel())
+    yield "1,000 Iris rows", "classifier", "iris", batch
+    if films := real_data("ml-latest-small"):
+        yield "top 10 for a user", "recommender", films, RecommendRequest(user_id="9")
+        users = RecommendBatchRequest(user_ids=[str(user) for user in range(1, 101)])
+        yield "top 10 for 100 users", "recommender", films, users
+
+
+def rows(chosen):
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, (work, service, data, request) in enumerate(kinds_of_work()):
+            if not chosen or str(number) in chosen:
+                folder = Path(scratch, str(id(data)))
+                if not folder.exists():
+                    (train_classifier if service == "classifier" else train_recommender)(
+                        data, folder
+                    )
+                yield work, *measure(service, folder, request)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["serve"]:
+        serve()
+    else:
+        print_table(["work", "without", "with monitoring", "cost"], rows(sys.argv[1:]))
