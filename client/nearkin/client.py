@@ -11,9 +11,9 @@ from google.protobuf.descriptor import ServiceDescriptor
 from nearkin.extras import needing
 from nearkin.options import documented, from_keywords
 from nearkin.plugins import Data, Transport, plugin
-from nearkin.transport.calls import Call, Result, run, run_async
-from nearkin.transport.channel import Tls
+from nearkin.transport.calls import Call, Result, as_coroutine, run
 from nearkin.transport.remote import AsyncRemote, Remote
+from nearkin.transport.tls import Tls
 
 Arguments = ParamSpec("Arguments")
 Sender = TypeVar("Sender")
@@ -127,12 +127,7 @@ def awaitable(
     call: Callable[Arguments, Call[Result]],
 ) -> Callable[Concatenate[AsyncClient, Arguments], Coroutine[Any, Any, Result]]:
     """The method of an asyncio client that runs `call`."""
-
-    async def method(
-        self: AsyncClient, /, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Result:
-        return await run_async(call(*args, **kwargs), self._transport.send)
-
+    method = as_coroutine(call)
     _document(method, call)
     return method
 

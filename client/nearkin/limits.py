@@ -11,6 +11,9 @@ HANDSHAKE_SECONDS = 10  # for a new connection to say something
 UPLOAD_SECONDS = 30  # for a request to arrive, or a reply to be read
 MAX_SLOW_UPLOADS = 32  # of those that take over half a second; one asyncio client may send so many
 
+MAX_BUNDLE_CALLS = 256
+MAX_BUNDLED_BYTES = 4 * 2**10  # of each request in a bundle
+
 MAX_BATCH_ROWS = 100_000
 MAX_K = 1_000
 MAX_BATCH_EXAMPLES = 5_000

@@ -4,8 +4,7 @@ A `Call` is a generator: it yields a request, is sent the reply (or thrown the e
 its result.
 """
 
-import functools
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Callable, Coroutine, Generator
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
@@ -18,29 +17,34 @@ Call = Generator[Message, Any, Result]
 
 
 def run(call: Call[Result], send: Callable[[Message], Any]) -> Result:
-    step: Callable[[], Message] = call.__next__
-    while not isinstance(request := _advance(step), StopIteration):
+    outcome = None
+    while not isinstance(request := _advance(call, outcome), StopIteration):
         try:
-            step = functools.partial(call.send, send(request))
+            outcome = send(request)
         except NearkinError as error:
-            step = functools.partial(call.throw, error)
+            outcome = error
     return request.value  # type: ignore[no-any-return]
 
 
-async def run_async(call: Call[Result], send: Callable[[Message], Awaitable[Any]]) -> Result:
-    step: Callable[[], Message] = call.__next__
-    while not isinstance(request := _advance(step), StopIteration):
-        try:
-            step = functools.partial(call.send, await send(request))
-        except NearkinError as error:
-            step = functools.partial(call.throw, error)
-    return request.value  # type: ignore[no-any-return]
+def as_coroutine(start: Callable[..., Call[Result]]) -> Callable[..., Coroutine[Any, Any, Result]]:
+    """`run`, as the method of an asyncio client. A further coroutine would slow every call."""
+
+    async def method(client: Any, /, *args: Any, **kwargs: Any) -> Result:
+        call, outcome = start(*args, **kwargs), None
+        while not isinstance(request := _advance(call, outcome), StopIteration):
+            try:
+                outcome = await client._transport.send(request)
+            except NearkinError as error:
+                outcome = error
+        return request.value  # type: ignore[no-any-return]
+
+    return method
 
 
-def _advance(step: Callable[[], Message]) -> Message | StopIteration:
+def _advance(call: Call[Any], outcome: Any) -> Message | StopIteration:
     """The call's next request, or its end. An argument that no message can hold is bad input."""
     try:
-        return step()
+        return call.throw(outcome) if isinstance(outcome, NearkinError) else call.send(outcome)
     except StopIteration as end:
         return end.with_traceback(None)
     except NearkinError:

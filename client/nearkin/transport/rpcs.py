@@ -7,6 +7,10 @@ from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from nearkin.v1 import bundle_pb2
+
+Metadata = tuple[tuple[str, str], ...]
+
 REVISION_KEY = "nearkin-revision"  # metadata: the caller's last write, which the answer must see
 BEHIND = "BEHIND"  # the error's reason when a server has not yet seen that write
 
@@ -17,6 +21,17 @@ class Rpc(NamedTuple):
     request: type[Message]
     response: type[Message]
     writes: bool
+
+    @property
+    def may_bundle(self) -> bool:
+        """Whether it is one of the small reads that callers make in great numbers."""
+        return self.name in (
+            "classify",
+            "recommend",
+            "list_similar_items",
+            "predict",
+            "search_items",
+        )
 
 
 def rpcs_of(service: ServiceDescriptor) -> list[Rpc]:
@@ -30,3 +45,6 @@ def rpcs_of(service: ServiceDescriptor) -> list[Rpc]:
         )
         for method in service.methods
     ]
+
+
+(BUNDLE,) = rpcs_of(bundle_pb2.DESCRIPTOR.services_by_name["BundleService"])

@@ -3,25 +3,23 @@
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from threading import current_thread
-from time import perf_counter, thread_time
+from time import perf_counter
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError, Message
 
 from nearkin import limits
 from nearkin.errors import DeadlineExceeded, InvalidInput, NearkinError, Unavailable
 from nearkin.logs import log
-from nearkin.transport.rpcs import REVISION_KEY, Rpc
+from nearkin.transport.rpcs import BUNDLE, REVISION_KEY, Rpc
 from nearkin.transport.status import to_status
 from nearkin_common import caller
 from nearkin_common.service import Loaded, Service
-from nearkin_common.serving import public
 from nearkin_common.serving.access import Role, Tokens, least_role
 from nearkin_common.serving.metrics import Recorder
 from nearkin_common.serving.pools import ConcurrencyLimit, Pool, overloaded
+from nearkin_common.serving.routes import Route, answer_bundle
 from nearkin_common.serving.stalls import Stalls
 
 Behavior = Callable[..., Any]
@@ -31,33 +29,13 @@ _LARGE_BYTES = 2_048  # batches above this size run one at a time
 _LARGE_CALLS = 16
 _LARGE_REPLY_BYTES = 2**16  # a smaller one that is never read holds too little memory to track
 _THREADS = 8
-_OK = grpc.StatusCode.OK
 _QUICK_SECONDS = 0.001  # slower reads spend their time in kernels, which can use several cores
-
-
-def parse(kind: type[Message], payload: bytes | None) -> Message:
-    if payload is None:
-        raise InvalidInput("the call has no request", reason="MALFORMED")
-    try:
-        return kind.FromString(payload)
-    except DecodeError as error:
-        raise InvalidInput(
-            f"the request is not a well-formed {kind.DESCRIPTOR.full_name}", reason="MALFORMED"
-        ) from error
+_OK = grpc.StatusCode.OK
 
 
 def on_pool(pool: Pool, behavior: Behavior) -> Behavior:
     behavior.experimental_thread_pool = pool  # type: ignore[attr-defined]
     return behavior
-
-
-@dataclass(slots=True)
-class Route:
-    pool: Pool
-    least_role: Role
-    record: Recorder
-    handler: Callable[[Pool, Role], Any]  # for a call on that pool, from such a caller
-    seconds: float = 0.0  # a moving average of the CPU time that an answer takes
 
 
 class Router(grpc.GenericRpcHandler):
@@ -89,15 +67,18 @@ class Router(grpc.GenericRpcHandler):
         self._probes = Pool("probes", 2, sys.maxsize)
         self._refusals = Pool("refusals", 1, sys.maxsize)
         self._large = ConcurrencyLimit(_LARGE_CALLS)
-        self._routes: dict[str, Route] = {}
-        for rpc in service.rpcs():
-            record = recorder(rpc.path)
-            handler = functools.cache(functools.partial(self._handler, rpc))
-            self._routes[rpc.path] = Route(self._pool_of(rpc), least_role(rpc), record, handler)
+        self._routes = {
+            rpc.path: Route(rpc, self._pool_of(rpc), least_role(rpc), recorder(rpc.path))
+            for rpc in service.rpcs()
+        }
+        self._routes[BUNDLE.path] = Route(BUNDLE, self.quick, Role.PUBLIC, recorder(BUNDLE.path))
+        self._open: dict[str, Any] = {}
+        self._handler = functools.cache(self._make_handler)
 
-    def add_open(self, path: str, handler: Any, pool: Pool) -> None:
+    def add_open(self, rpc: Rpc, handler: Any, pool: Pool) -> None:
         """Put another handler, which any token may call, behind the same load shedding."""
-        self._routes[path] = Route(pool, Role.PUBLIC, lambda *_: None, lambda *_: handler)
+        self._routes[rpc.path] = Route(rpc, pool, Role.PUBLIC, lambda *_: None)
+        self._open[rpc.path] = handler
 
     def service(self, details: grpc.HandlerCallDetails) -> Any:
         route = self._routes.get(details.method)
@@ -109,7 +90,7 @@ class Router(grpc.GenericRpcHandler):
                 role = self._tokens.admit(str(metadata.get("authorization", "")), route.least_role)
             if self.draining:
                 raise Unavailable("the server is shutting down", reason="DRAINING")
-            if REVISION_KEY in metadata and pool in (self._reads, self._batches):
+            if REVISION_KEY in metadata and pool in (self.quick, self._reads, self._batches):
                 revision, replica = _revision(metadata[REVISION_KEY]), self.loaded.replica
                 if replica and revision > replica.revision:
                     pool = self._ahead
@@ -119,7 +100,7 @@ class Router(grpc.GenericRpcHandler):
                 raise overloaded()
         except NearkinError as error:
             return self._refuse(error.with_traceback(None), route.record)
-        return route.handler(pool, role)
+        return self._handler(details.method, pool, role)
 
     def _pool_of(self, rpc: Rpc) -> Pool:
         if rpc.name in self._service.health_methods:
@@ -138,56 +119,44 @@ class Router(grpc.GenericRpcHandler):
 
         return grpc.stream_unary_rpc_method_handler(on_pool(self._refusals, refuse))
 
-    def _handler(self, rpc: Rpc, pool: Pool, role: Role) -> Any:
-        """It is a streaming one, so that it is called before its request has arrived."""
-        route, is_public = self._routes[rpc.path], role is Role.PUBLIC
+    def _make_handler(self, path: str, pool: Pool, role: Role) -> Any:
+        """For calls on that pool, from such callers.
+
+        It is a streaming one, so that it is called before its request has arrived.
+        """
+        if path in self._open:
+            return self._open[path]
+        route = self._routes[path]
         stalls = self.probe_stalls if pool is self._probes else self.stalls
-
-        def answer(loaded: Loaded, payload: bytes | None) -> bytes:
-            start, request = thread_time(), parse(rpc.request, payload)
-            if is_public:
-                public.check_request(request)
-            reply = loaded.answer(request)
-            if is_public:
-                public.redact(reply)
-            route.seconds += (thread_time() - start - route.seconds) / 16
-            return reply.SerializeToString()
-
-        def answer_in_turn(
-            payload: bytes | None, context: grpc.ServicerContext, at: float
-        ) -> bytes:
-            remaining = context.time_remaining()
-            if remaining < perf_counter() - at:  # half its time has gone in waiting
-                raise overloaded() if remaining > 0 else DeadlineExceeded("no time is left")
-            loaded = self.loaded
-            if loaded.replica:
-                for key, value in context.invocation_metadata():
-                    if key == REVISION_KEY:
-                        loaded.replica.wait_for(_revision(value))
-            if route.pool is self._batches and len(payload or b"") > _LARGE_BYTES:
-                with self._large.acquire(context.time_remaining()):
-                    caller.checker()()
-                    return answer(loaded, payload)
-            return answer(loaded, payload)
 
         def behavior(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
             arrival: float = current_thread().arrival  # type: ignore[attr-defined]
             payload, status = stalls.receive(requests, context), None
+            answered, count = route, 1  # a bundle counts as the calls in it
             pool.turns.get()
             caller.current.set(context)
             try:
-                reply = answer_in_turn(payload, context, arrival)
+                loaded = self._loaded_for(context, arrival)
+                if route.rpc is BUNDLE:
+                    reply, answered, count = answer_bundle(self._routes, loaded, payload, role)
+                elif route.pool is self._batches and len(payload or b"") > _LARGE_BYTES:
+                    with self._large.acquire(context.time_remaining()):
+                        caller.checker()()
+                        reply = route.answer(loaded, payload, role)
+                else:
+                    reply = route.answer(loaded, payload, role)
             except NearkinError as error:
                 status = to_status(error)
             except Exception:
-                log.exception("a call failed", extra={"method": rpc.path})
+                log.exception("a call failed", extra={"method": path})
                 status = to_status(NearkinError("the server failed; see its log"))
             caller.current.set(None)  # freed later, a call would cost a fifth more
             pool.turns.put(None)
             code, seconds = status.code if status else _OK, perf_counter() - arrival
-            route.record(code, seconds)
-            if self._trace:
-                self._trace(rpc.path, context, code, seconds)
+            for _ in range(count):
+                answered.record(code, seconds)
+                if self._trace:
+                    self._trace(answered.rpc.path, context, code, seconds)
             if status:
                 context.abort_with_status(status)
             if len(reply) > _LARGE_REPLY_BYTES:
@@ -195,6 +164,18 @@ class Router(grpc.GenericRpcHandler):
             return reply
 
         return grpc.stream_unary_rpc_method_handler(on_pool(pool, behavior))
+
+    def _loaded_for(self, context: grpc.ServicerContext, arrival: float) -> Loaded:
+        """The model, once it has the caller's last write, if there is still time to answer."""
+        remaining = context.time_remaining()
+        if remaining < perf_counter() - arrival:  # half its time has gone in waiting
+            raise overloaded() if remaining > 0 else DeadlineExceeded("no time is left")
+        loaded = self.loaded
+        if loaded.replica:
+            for key, value in context.invocation_metadata():
+                if key == REVISION_KEY:
+                    loaded.replica.wait_for(_revision(value))
+        return loaded
 
 
 def _revision(value: str | bytes) -> int:

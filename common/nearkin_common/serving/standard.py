@@ -13,9 +13,11 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from nearkin.errors import InvalidInput, NotFound
 from nearkin.limits import MAX_CONNECTIONS
+from nearkin.transport.rpcs import rpcs_of
 from nearkin.transport.status import to_status
 from nearkin_common.serving.pools import Pool
-from nearkin_common.serving.router import Router, on_pool, parse
+from nearkin_common.serving.router import Router, on_pool
+from nearkin_common.serving.routes import parse
 from nearkin_common.serving.stalls import Stalls
 
 _REFLECTION_SERVICES = ("grpc.reflection.v1.ServerReflection", reflection.SERVICE_NAME)
@@ -76,7 +78,7 @@ class Health:
 
     def _asks_for_ours(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> bool:
         payload = self._stalls.receive(requests, context)
-        request: Any = _parsed(health_pb2.HealthCheckRequest, payload, context)
+        request = _parsed(health_pb2.HealthCheckRequest, payload, context)
         return request.service in self._services
 
 
@@ -100,11 +102,13 @@ def add_reflection(router: Router, services: Sequence[str]) -> None:
     handler: Any = grpc.stream_stream_rpc_method_handler(
         on_pool(pool, behavior), None, reflection_pb2.ServerReflectionResponse.SerializeToString
     )
+    descriptor: Any = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"]
+    (rpc,) = rpcs_of(descriptor)
     for name in _REFLECTION_SERVICES:
-        router.add_open(f"/{name}/ServerReflectionInfo", handler, pool)
+        router.add_open(rpc._replace(path=f"/{name}/ServerReflectionInfo"), handler, pool)
 
 
-def _parsed(kind: type[Message], payload: bytes | None, context: grpc.ServicerContext) -> Message:
+def _parsed(kind: type[Message], payload: bytes | None, context: grpc.ServicerContext) -> Any:
     try:
         return parse(kind, payload)
     except InvalidInput as error:
