@@ -11,7 +11,9 @@ from typing import TextIO
 
 from nearkin.errors import InvalidInput
 
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# How a cell begins that gets an apostrophe in front. The table reader takes that one off again.
+FORMULA = "'*(?:[\t\r\n]|\\s*(?:[=+@-]|\uff1d|\uff0b|\uff0d|\uff20))"
+_FORMULA = re.compile(FORMULA)
 _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 

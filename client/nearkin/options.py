@@ -108,3 +108,7 @@ class ReadOptions:
     cell_formats: Annotated[
         bool, file_option("Read a workbook's 1 as 00001 where its format shows it so.")
     ] = True
+    skip_bad_rows: Annotated[
+        bool,
+        file_option("Leave out and count the rows that cannot be read.", flag="--skip-bad-rows"),
+    ] = False

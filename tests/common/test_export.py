@@ -4,6 +4,7 @@ import pytest
 
 from nearkin.errors import InvalidInput
 from nearkin.export import write_csv
+from nearkin_common.tables import read_table
 
 
 def rows_of(path):
@@ -17,6 +18,13 @@ def test_formulas_become_text_and_all_else_is_kept(tmp_path):
     write_csv(tmp_path / "t.csv", ["=x", "n"], ([cell, -0.5] for cell in formulas + plain))
     cells = [f"'{cell}" for cell in formulas] + plain
     assert rows_of(tmp_path / "t.csv") == [["'=x", "n"], *([cell, "-0.5"] for cell in cells)]
+
+
+def test_the_reader_takes_the_apostrophe_off_again(tmp_path):
+    cells = ["=A1", "-ve", "@bob hi", "'=A1", "''+", "'tis", "-1", "'-1", "＝1", "a'=b"]
+    write_csv(tmp_path / "t.csv", ["=x", "n"], ([cell, 1] for cell in cells))
+    table = read_table(tmp_path / "t.csv")
+    assert (table.names, table.texts(0)) == (["=x", "n"], cells)
 
 
 def test_a_failure_leaves_the_old_file(save, tmp_path):

@@ -2,16 +2,13 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import os
 import subprocess
 import sys
-import zipfile
 from datetime import datetime
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -19,30 +16,10 @@ from hypothesis import strategies as st
 
 from nearkin.errors import InvalidInput, NearkinError, NotFound
 from nearkin_common.tables import ReadOptions, files, limits, read_table
+from tests.tables.helpers import workbook, zipped
 
 CSV = b"x,kind\n1.5,a\n2,01\n,b\n"
 EXPECTED = {"x": [1.5, 2, None], "kind": ["a", "01", "b"]}
-
-
-def zipped(members):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, member in members.items():
-            archive.writestr(name, member)
-    return content.getvalue()
-
-
-def workbook(merge=None, **sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-        if merge:
-            sheet.merge_cells(merge)
-    content = io.BytesIO()
-    book.save(content)
-    return content.getvalue()
 
 
 ROWS = [["x", "kind"], [1.5, "a"], [2, "01"], [None, "b"]]
@@ -208,8 +185,6 @@ def test_other_encodings_need_the_option(read):
     ("content", "message"),
     [
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not a table"),
-        (b'[{"x": 1, "kind": "a"},\n{"x": 2, "kind": "b"}]', "JSON"),
-        (b'{"x": 1, "kind": "a"}\n{"x": 2, "kind": "b"}\n', "JSON"),
         (b"<!DOCTYPE html>\n<html>\n<p>Not found</p>\n", "HTML"),
     ],
 )

@@ -26,6 +26,7 @@ from nearkin_classifier.encoders.vector import VectorFeature
 from nearkin_classifier.release import IRIS
 from nearkin_common.arrays import Ints, Longs
 from nearkin_common.tables import Table, read_table
+from nearkin_common.tables.faults import Faults
 
 _KINDS = {
     "category": "categories",
@@ -50,7 +51,7 @@ def load(data: Data, options: FitOptions) -> Dataset:
         return _iris(options)
     table = read_table(data, options)
     try:
-        examples, groups = _examples(table, options)
+        examples, groups = table.read(lambda table: _examples(table, options))
     finally:
         for text in table.notes:
             note(text)
@@ -88,13 +89,17 @@ def _examples(table: Table, roles: FitOptions) -> tuple[Examples, Ints | None]:
             f"the label {quoted(table.names[label])} cannot be ignored, a group or the ids"
         )
 
-    found = named_label(table, {group, *ignored}) if label is None else None
-    label = found.position if found else label
-    columns, passed_over = _columns(table, roles, {label, group, *ignored})
-    if label is None and columns:
-        found = likely_label(table, columns)
-        label = found.position
-        del columns[label]
+    found, faults = None, Faults()
+    with faults.gathering():
+        found = named_label(table, {group, *ignored}) if label is None else None
+    label, is_in_doubt = found.position if found else label, bool(faults)
+    columns, passed_over = _columns(table, roles, {label, group, *ignored}, faults)
+    if label is None and columns and not is_in_doubt:
+        with faults.gathering():
+            found = likely_label(table, columns)
+            label = found.position
+            del columns[label]
+    faults.refuse()
     if found:
         name = quoted(table.names[found.position])
         table.notes.append(f"the label is {name}: {found.why} (--label names another)")
@@ -129,14 +134,15 @@ def _examples(table: Table, roles: FitOptions) -> tuple[Examples, Ints | None]:
     else:
         ids = with_column(ids, table, id_column, labelled)
     arrays = rows, labels, (labelled + 1).astype(np.int32), ids, np.zeros(len(rows), np.int64)
+    examples = Examples(table.source, table.names[label], features, classes, *arrays, left_out)
     return (
-        Examples(table.source, table.names[label], features, classes, *arrays, left_out),
+        replace(examples, float_labels=table.is_float(label)),
         None if group is None else table.codes(group)[0][labelled],
     )
 
 
 def _columns(
-    table: Table, roles: FitOptions, taken: Collection[int | None]
+    table: Table, roles: FitOptions, taken: Collection[int | None], faults: Faults
 ) -> tuple[dict[int, Column], list[str]]:
     """The columns to learn from, by position; and the names of those that look like ids."""
     kept, categorical, free = (
@@ -146,10 +152,15 @@ def _columns(
     for position, name in enumerate(table.names):
         if position in taken:
             continue
-        if position in free | categorical:
-            column = (TextFeature if position in free else CategoricalFeature).read(table, position)
-        else:
-            column = read_column(table, position, by_cosine=roles.metric in (AUTO, "cosine"))
+        column = None
+        with faults.gathering():
+            if position in free | categorical:
+                kind = TextFeature if position in free else CategoricalFeature
+                column = kind.read(table, position)
+            else:
+                column = read_column(table, position, by_cosine=roles.metric in (AUTO, "cosine"))
+        if column is None:
+            continue
         is_wanted = position in kept | categorical | free
         if not column.distinct_count:
             why = "it is empty"

@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.classifier.results import ClassifierInfo
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.progress import note
-from nearkin_classifier.data.query_file import feature_column, feature_positions
+from nearkin_classifier.data.query_file import feature_columns, feature_positions
 from nearkin_common.tables import ReadOptions, Table, read_table
 
 
@@ -23,7 +23,7 @@ class ExampleFile:
         names = [self._id_name, model.label_name, *(feature.name for feature in model.features)]
         self._table = table = read_table(path, options, expected_names=names)
         try:
-            self._read(table)
+            table.read(self._read)
         finally:
             for text in table.notes:
                 note(text)
@@ -64,10 +64,9 @@ class ExampleFile:
         if others:
             table.notes.append(f"passed over {listed([table.names[p] for p in others])}")
 
-        self._columns: dict[str, Any] = {
-            feature.name: feature_column(table, position, feature)
-            for feature, position in zip(features, positions, strict=False)
-        }
+        self._columns: dict[str, Any] = feature_columns(
+            table, positions, features[: len(positions)]
+        )
         codes, labels = table.codes(label)
         self._columns[model.label_name] = np.array([*labels, ""], object)[codes]
         self._rows = np.flatnonzero(codes >= 0)

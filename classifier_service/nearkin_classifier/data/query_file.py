@@ -13,6 +13,7 @@ from nearkin_classifier.data.roles import why_id
 from nearkin_classifier.encoders import read_column
 from nearkin_common.arrays import Doubles
 from nearkin_common.tables import ReadOptions, Table, read_table
+from nearkin_common.tables.faults import Faults
 
 
 class QueryFile:
@@ -21,10 +22,7 @@ class QueryFile:
         self._table = table = read_table(path, options, expected_names=names)
         self.names = table.names
         positions = feature_positions(table, model.features, model.classes)
-        self.features = {
-            feature.name: feature_column(table, position, feature)
-            for feature, position in zip(model.features, positions, strict=True)
-        }
+        self.features = table.read(lambda table: feature_columns(table, positions, model.features))
         for text in table.notes:
             note(text)
 
@@ -32,27 +30,32 @@ class QueryFile:
         return len(self._table)
 
     def cells(self) -> Iterator[tuple[str, ...]]:
-        return zip(*(_texts(self._table, i) for i in range(len(self.names))), strict=True)
+        return zip(*map(self._table.texts, range(len(self.names))), strict=True)
 
 
-def feature_column(table: Table, position: int, feature: Feature) -> Doubles | list[str]:
+def feature_columns(
+    table: Table, positions: Sequence[int], features: Sequence[Feature]
+) -> dict[str, Doubles | list[str]]:
+    """Each feature's cells by its name. One error names the faults of all."""
+    columns, faults = {}, Faults()
+    for feature, position in zip(features, positions, strict=True):
+        with faults.gathering():
+            columns[feature.name] = _column(table, position, feature)
+    faults.refuse()
+    return columns
+
+
+def _column(table: Table, position: int, feature: Feature) -> Doubles | list[str]:
     if feature.kind == "number":
         return table.numbers(position)
     if feature.kind == "vector":
         vectors = table.vectors(position, feature.dimensions)
-        return _texts(table, position) if vectors is None else vectors
+        return table.texts(position) if vectors is None else vectors
     if feature.kind == "date":
         with suppress(InvalidInput):  # the server may still read them, in training's format
             if dates := table.dates(position):
                 return list(map(str, dates[0].astype("datetime64[s]")))
-    return _texts(table, position)
-
-
-def _texts(table: Table, position: int) -> list[str]:
-    if (lists := table.lists(position)) is not None:
-        return ["" if cell is None else str(cell) for cell in lists]
-    codes, texts = table.codes(position)
-    return list(np.array([*texts, ""], object)[codes])
+    return table.texts(position)
 
 
 def feature_positions(

@@ -19,6 +19,7 @@ _ID_WORDS = {"id", "uuid", "guid", "rowid", "rownames", "rownum"}
 _COUNTER_WORDS = {"index", "idx", "row", "no", "nr", "num", "number", "key", "serial", "unnamed"}
 _FEW_ROWS = 20  # below this, a column's values say too little about its role
 _FEW_CLASSES = 30
+_LISTED = 100  # candidates for the label
 
 
 class LabelGuess(NamedTuple):
@@ -41,6 +42,8 @@ def likely_label(table: Table, columns: dict[int, Column]) -> LabelGuess:
     """The label among `columns`, where a person could tell it; else an error that asks for it."""
     counts = {p: count for p, column in columns.items() if (count := _class_count(column))}
     first, last = min(columns), max(columns)
+    if table.declared.get(last) == "class":
+        return LabelGuess(last, "the last attribute")
     if table.find(_WEAK_LABEL_NAMES) == last and last in counts:
         return LabelGuess(last, "by its name")
     texts = [position for position in counts if not columns[position].feature.is_numeric]
@@ -57,9 +60,9 @@ def likely_label(table: Table, columns: dict[int, Column]) -> LabelGuess:
 def _ambiguous(table: Table, candidates: list[int]) -> InvalidInput:
     hint = "no column has only a few different values"
     if candidates and table.has_header:
-        hint = f"it could be {listed([table.names[position] for position in candidates])}"
+        hint = f"it could be {listed([table.names[position] for position in candidates], _LISTED)}"
     elif candidates:
-        hint = f"it could be column {', '.join(str(position + 1) for position in candidates[:8])}"
+        hint = f"it could be column {', '.join(str(p + 1) for p in candidates[:_LISTED])}"
     return InvalidInput(
         f"{table.source}: cannot tell which column is the label; {hint}. Give its name or "
         "position with --label",

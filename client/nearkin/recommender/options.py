@@ -1,5 +1,6 @@
 """The options of training a recommender. A column is given by its name, or its position from 1."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ Method = Literal["blend", "cosine"]
 # purchases, is a sign of liking. Clicks all have the value 1. Events have types, such as view
 # and purchase, each with a weight.
 Feedback = Literal["ratings", "counts", "clicks", "events"]
+Layout = Literal["rows", "baskets", "matrix"]
 
 MAX_NEIGHBORS = 10_000
 MAX_EVENT_WEIGHT = 100
@@ -48,6 +50,28 @@ class ColumnOptions(ReadOptions):
     time_column: Annotated[str | None, file_option("The times, or 'none'.", "COL")] = None
     event_column: Annotated[str | None, file_option("The events' types, or 'none'.", "COL")] = None
     order_column: Annotated[str | None, file_option("The order ids, or 'none'.", "COL")] = None
+    layout: Annotated[
+        Layout | None, file_option("A row for each event, a list on each line, or users x items.")
+    ] = None
+    unrated: Annotated[
+        str | float | None,
+        file_option("The rating that means seen but unrated, or 'none'.", "VALUE"),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.layout not in (None, *get_args(Layout)):
+            raise InvalidInput(f"the layout must be one of {', '.join(get_args(Layout))}")
+        self.unrated_value()
+
+    def unrated_value(self) -> float | None:
+        """None if it is left open, and NaN for 'none'."""
+        if self.unrated is None:
+            return None
+        text = str(self.unrated).replace(",", ".")
+        try:
+            return math.nan if text.lower() == "none" else float(text)
+        except ValueError:
+            raise InvalidInput(f"--unrated takes a number or 'none', not {quoted(text)}") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +141,7 @@ class FitOptions(ColumnOptions):
     ] = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.feedback not in (None, *get_args(Feedback)):
             raise InvalidInput(f"feedback must be one of {', '.join(get_args(Feedback))}")
         if self.method not in get_args(Method):

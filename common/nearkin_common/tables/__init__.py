@@ -1,10 +1,11 @@
 """The one reader of users' tables.
 
-    reader      picks the format; reads Parquet and DataFrames, whose columns are typed already
-    sql         runs a query
-    files       opens, decompresses and decodes
+    reader      picks the format
+    files       opens, measures, decompresses and decodes
+    typed       reads Parquet, DataFrames and the result of a query, which `sql` runs
+    records     reads JSON, ARFF and LIBSVM
     delimited   parses CSV and the like into text cells, as `sheets` does workbooks
-    layout      finds the header and the data rows among those cells
+    layout      finds the header and the data rows among those cells, as `baskets` does lists
     table       holds the result, and converts a column to `numbers`, `times` or codes on request
 
 The reader is imported on first use, because servers import `missing` and must not load pyarrow.

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import Final
+from typing import Final, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +15,10 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from nearkin.errors import InvalidInput, quoted
+from nearkin.export import FORMULA
 from nearkin.options import ReadOptions
 from nearkin_common.tables import layout, limits
+from nearkin_common.tables.baskets import are_baskets, basket_table
 from nearkin_common.tables.files import TextFile
 from nearkin_common.tables.table import Table, key
 
@@ -30,11 +32,13 @@ _SEPARATORS = {
     " ": "spaces",
 }
 _SEPARATOR_ALIASES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_NOT_TABLES = {"JSON": rb'[\s\[]*\{\s*"', "HTML or XML": rb"(?i)\s*<(!doctype|html|\?xml)"}
 _UNIT_SEPARATOR = "\x1f"  # replaces longer separators, as the parsers take only one byte
 _QUOTED = r'"(?:[^"]|"")*"'
+_SINGLY_QUOTED = r"'((?:[^'\\\n]|\\.|'')*+)'"
+_ESCAPED = f"'({FORMULA})"
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|[.,]\d+)")
 _MAX_RAGGED_ROWS = 10_000  # in one block
+_BASKET_BYTES = 20  # of Python's objects, for each byte of a file of baskets
 _SAMPLE_BYTES = 2**18
 _THREADS = min(pa.cpu_count(), 4)
 
@@ -49,6 +53,17 @@ class StrayQuote(InvalidInput):
 class Dialect:
     separator: str  # a space stands for any run of spaces and tabs
     quotes: bool = True
+    single_quotes: bool = False  # as Weka writes them, beside double ones
+
+    @classmethod
+    def of(cls, separator: str, sample: bytes) -> Self:
+        """With single quotes if the cells that start with one end with one."""
+        before, after = _edges(separator)
+        opened, closed = (
+            len(re.findall(pattern.encode(), sample)) if b"'" in sample else 0
+            for pattern in (f"{before}'", before + _SINGLY_QUOTED + after)
+        )
+        return cls(separator, single_quotes=closed > 0.9 * opened)
 
     @property
     def delimiter(self) -> str:
@@ -58,6 +73,10 @@ class Dialect:
 
     def normalize(self, text: bytes) -> bytes:
         """`text` with the delimiter between cells, and no spaces around quoted ones."""
+        if self.single_quotes:
+            before, after = _edges(self.separator)
+            pattern = f'{before}(?:"(?:[^"]|"")*+"|{_SINGLY_QUOTED}){after}'
+            text = re.sub(pattern.encode(), _doubly_quoted, text)
         has_quotes = self.quotes and b'"' in text
         if self.separator == " ":
             text = _replace(text, r"(?m)^[ \t]+|[ \t]+$", "")
@@ -75,7 +94,8 @@ class Dialect:
         """The rows of a short normalized text, each with the line on which it ends."""
         quoting: Final = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
         reader = csv.reader(io.StringIO(text), delimiter=self.delimiter, quoting=quoting)
-        return (([cell.strip() for cell in row], reader.line_num) for row in reader)
+        trimmed = _unescaped if "'" in text else str.strip
+        return (([*map(trimmed, row)], reader.line_num) for row in reader)
 
     def whole_rows(self, text: bytes) -> bytes:
         """Normalized `text` up to the first row with an open quote, which Arrow would let pass."""
@@ -87,24 +107,59 @@ class Dialect:
         return text[: len(text) - len(rest)]
 
 
-def read_delimited(file: TextFile, options: ReadOptions, expected: Sequence[str]) -> Table:
+def _edges(separator: str) -> tuple[str, str]:
+    """Patterns for where a cell starts and ends."""
+    gap, padding = (r"[ \t]", "") if separator == " " else (re.escape(separator), " *+")
+    return rf"(?m)(?:^|(?<={gap})){padding}", rf"(?={padding}(?:{gap}|$))"
+
+
+def _doubly_quoted(cell: re.Match[bytes]) -> bytes:
+    if cell[1] is None:
+        return cell[0]
+    text = re.sub(rb"""\\(['"\\%])|'(')""", lambda found: found[1] or found[2], cell[1])
+    return b'"' + text.replace(b'"', b'""') + b'"'
+
+
+def _unescaped(cell: str) -> str:
+    return (cell[1:] if re.match(_ESCAPED, cell) else cell).strip()
+
+
+def read_delimited(
+    file: TextFile, options: ReadOptions, expected: Sequence[str], baskets: bool | None
+) -> Table:
     skip = options.skip or 0
-    with io.BytesIO(b"".join(islice(file.blocks(skip), 2))) as head:
-        lines = [*islice(head, 20), *head.readlines(_SAMPLE_BYTES)]  # 20 lines, however long
+    with io.BytesIO(b"".join(islice(file.blocks(skip), 2))) as start:
+        lines = [*islice(start, 20), *start.readlines(_SAMPLE_BYTES)]  # 20 lines, however long
     sample = b"".join(lines[: layout.SAMPLE_ROWS])
-    for kind, start in _NOT_TABLES.items():
-        if re.match(start, sample):
-            raise InvalidInput(f"{file.source} is {kind}, not a table; save it as CSV or Parquet")
-    separator = options.separator or _sniff_separator(sample, expected)
-    if re.search(r'["\0\r\n\ud800-\udfff]', separator):
-        raise InvalidInput(f"{quoted(separator)} cannot be a separator")
-    separator = _SEPARATOR_ALIASES.get(separator, separator)
+    given = _SEPARATOR_ALIASES.get(options.separator or "", options.separator)
+    if given and re.search(r'["\0\r\n\ud800-\udfff]', given):
+        raise InvalidInput(f"{quoted(given)} cannot be a separator")
+    if baskets is not False:
+        # Lines of any length show no width, so the commonest separator counts, and spaces last.
+        usual = max("\t;|,", key=lambda each: sample.count(each.encode()))
+        dialect = Dialect.of(given or (usual if usual.encode() in sample else " "), sample)
+        head = [row for row, _ in dialect.rows(dialect.normalize(sample).decode())]
+        is_wrapped = all(len(row) < 2 for row in head)  # each list in quotes, as one cell
+
+        def unwrapped(row: list[str]) -> list[str]:
+            return [*map(str.strip, row[0].split(usual))] if is_wrapped and row else row
+
+        if baskets or are_baskets([*map(unwrapped, head)], expected):
+            file.opened.check_size(_BASKET_BYTES * file.opened.extent.size)
+            rows = (
+                (numbers[end - 1], unwrapped(row))
+                for text, numbers in _row_blocks(file, dialect, skip)
+                for row, end in dialect.rows(text.decode())
+            )
+            return basket_table(file.source, rows, options, expected)
+    separator = given or _sniff_separator(sample, expected)
 
     def read(dialect: Dialect) -> Table:
         numbered = list(dialect.rows(dialect.normalize(sample).decode()))
         rows, ends = [row for row, _ in numbered], [0, *(end for _, end in numbered)]
         limits.check_shape(file.source, 0, max(map(len, rows), default=0))
         found = layout.find_layout(file.source, rows, options, expected)
+        file.opened.check_width(found.width)
         body = _read_body(file, dialect, found.width, skip + ends[found.first_data_row])
         name = _SEPARATORS.get(separator, quoted(separator))
         form = f"separated by {name}" if found.width > 1 else "as text"
@@ -113,7 +168,7 @@ def read_delimited(file: TextFile, options: ReadOptions, expected: Sequence[str]
         return layout.to_table(body, found, options, form)
 
     try:
-        return read(Dialect(separator))
+        return read(Dialect.of(separator, sample))
     except StrayQuote:
         if separator in ",; ":
             raise
@@ -127,7 +182,9 @@ def _sniff_separator(sample: bytes, expected: Sequence[str]) -> str:
     if stated := re.match(rb'"?sep=([^"\n])"?\n', sample):  # a first line that Excel obeys
         return stated[1].decode()
     scores = {
-        each: _score(Dialect(each), sample) for each in _SEPARATORS if each.encode() in sample
+        each: _score(Dialect.of(each, sample), sample)
+        for each in _SEPARATORS
+        if each.encode() in sample
     }
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
@@ -156,7 +213,6 @@ def _read_body(file: TextFile, dialect: Dialect, width: int, skip: int) -> layou
     with ThreadPoolExecutor(_THREADS) as pool:
         while batch := list(islice(blocks, 2 * _THREADS)):
             parts += pool.map(lambda block: _parse(file.source, dialect, width, *block), batch)
-            limits.check_shape(file.source, sum(len(part.lines) for part in parts), width)
     return layout.Body(
         file.source,
         [pa.chunked_array([part.columns[i] for part in parts], pa.string()) for i in range(width)],
@@ -230,6 +286,8 @@ def _parse(source: str, dialect: Dialect, width: int, text: bytes, lines: range)
     if dialect.delimiter != dialect.separator and dialect.quotes and b'"' in text:
         # Within quotes, a separator was text and must be put back.
         columns = [pc.replace_substring(c, dialect.delimiter, dialect.separator) for c in columns]
+    if b"'" in text and re.search(_ESCAPED.replace("'*", "", 1).encode(), text):
+        columns = [pc.replace_substring_regex(column, f"^{_ESCAPED}", r"\1") for column in columns]
     if b" " in text or not text.isascii() or (b"\t" in text and dialect.delimiter != "\t"):
         columns = [pc.utf8_trim_whitespace(column) for column in columns]
     numbered = [(int(starts[index]), cells(row)) for index, row in ragged.items()]

@@ -9,11 +9,15 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, NamedTuple
 
 import chardet
+import numpy as np
 
 from nearkin.errors import InvalidInput, NotFound
 from nearkin_common.tables import limits
@@ -21,6 +25,9 @@ from nearkin_common.tables import limits
 File = Path | zipfile.Path
 
 BLOCK_BYTES = 4 * 2**20
+_SPOOL_BYTES = 64 * 2**20  # of a pipe are held in memory; with more, all go to a temporary file
+_START_BYTES = 2**16
+_CELL_BYTES, _ROW_BYTES = 4, 16  # of memory, beside the text
 # With other single-byte encodings to choose from, a detector misreads short Western text.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -31,19 +38,77 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
+class Extent(NamedTuple):
+    size: int
+    lines: int
+
+
+@dataclass
+class Opened:
+    """A file's bytes, decompressed and seekable."""
+
+    stream: IO[bytes]
+    name: str
+    stored: int  # the bytes that it takes as it is stored
+
+    @cached_property
+    def extent(self) -> Extent:
+        """Found by going through it once, which keeps nothing and stops at a limit."""
+        size = feeds = returns = 0
+        block = b""
+        for block in self.blocks():
+            size, values = size + len(block), np.frombuffer(block, np.uint8)
+            feeds += int(np.count_nonzero(values == ord("\n")))
+            returns += int(np.count_nonzero(values == ord("\r"))) if b"\r" in block else 0
+            self.check_size(size)
+            limits.check_shape(self.name, max(feeds, returns), 1)
+        self.stream.seek(0)
+        return Extent(size, max(feeds, returns) + (block[-1:] not in b"\r\n"))
+
+    def blocks(self) -> Iterator[bytes]:
+        self.stream.seek(0)
+        while block := self.stream.read(BLOCK_BYTES):
+            if block[-1] > 127:  # half a UTF-8 character would mislead the detector
+                block += self.stream.readline(4096)
+            yield block
+
+    def check_size(self, size: int) -> None:
+        """Refuse the file if what it decodes to would take `size` bytes, and that is too much."""
+        limits.check_size(self.name, size)
+        limits.check_memory(self.name, size, self.stored)
+
+    def check_width(self, width: int) -> None:
+        """The same for text that has a row of `width` cells for each line, even an empty one."""
+        size, lines = self.extent
+        limits.check_shape(self.name, lines, width)
+        limits.check_memory(
+            self.name, size + lines * (_CELL_BYTES * width + _ROW_BYTES), self.stored
+        )
+
+
 @contextmanager
-def opened(file: File) -> Iterator[IO[bytes]]:
-    """The bytes of `file`, decompressed and seekable. Failures to read become clear errors."""
+def opened(file: File) -> Iterator[Opened]:
+    """Failures to read, also within the block, become clear errors."""
     try:
         with ExitStack() as stack:
             stream = stack.enter_context(_open(file))
             if not stream.seekable():
-                stream = io.BytesIO(b"".join(_blocks(stream, file.name)))
+                pipe, stream = stream, stack.enter_context(SpooledTemporaryFile(_SPOOL_BYTES))
+                while block := pipe.read(BLOCK_BYTES):
+                    stream.write(block)
+                    limits.check_size(file.name, stream.tell())
+            is_packed = isinstance(file, zipfile.Path)
+            if isinstance(file, zipfile.Path):
+                stored = file.root.getinfo(file.at).compress_size
+            else:
+                stored = stream.seek(0, io.SEEK_END)
             start = peek(stream)
             for magic, decompress in _DECOMPRESSORS.items():
                 if start.startswith(magic):
-                    stream = stack.enter_context(decompress(stream))
-            yield stream
+                    stream, is_packed = stack.enter_context(decompress(stream)), True
+            found = Opened(stream, file.name, stored)
+            limits.check_size(file.name, found.extent.size if is_packed else stored)
+            yield found
     except FileNotFoundError as error:
         raise NotFound(f"there is no file {file}") from error
     except _UNREADABLE as error:
@@ -52,10 +117,6 @@ def opened(file: File) -> Iterator[IO[bytes]]:
 
 
 def _open(file: File) -> IO[bytes]:
-    if isinstance(file, Path):
-        limits.check_size(file.name, file.stat().st_size)
-        return file.open("rb")
-    limits.check_size(file.name, file.root.getinfo(file.at).file_size)
     try:
         return file.open("rb")
     except RuntimeError as error:
@@ -66,6 +127,7 @@ def _open(file: File) -> IO[bytes]:
 
 def peek(stream: IO[bytes]) -> bytes:
     """The first bytes, which tell a file's kind better than its name does."""
+    stream.seek(0)
     start = stream.read(8)
     stream.seek(0)
     return start
@@ -90,15 +152,26 @@ def may_hold_table(file: File) -> bool:
 class TextFile:
     """A stream of text in any encoding, read as UTF-8 with LF line ends."""
 
-    def __init__(self, stream: IO[bytes], source: str, encoding: str | None) -> None:
-        self._stream, self.source, self.encoding = stream, source, encoding
+    def __init__(self, opened: Opened, encoding: str | None) -> None:
+        self.opened, self.source, self.encoding = opened, opened.name, encoding
+        opened.check_width(1)
+
+    def start(self) -> bytes:
+        """Enough of the text to tell its format by."""
+        return next(self._decoded(), b"")[:_START_BYTES].replace(b"\r", b"\n")
+
+    def whole(self) -> bytes:
+        return b"".join(map(_with_line_feeds, self._decoded()))
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Those that are not empty, trimmed, each with its number."""
+        lines = (line for block in self.blocks(0) for line in io.BytesIO(block))
+        return ((n, text) for n, line in enumerate(lines, 1) if (text := line.decode().strip()))
 
     def blocks(self, skip: int) -> Iterator[bytes]:
         """The text after the first `skip` lines, in blocks of whole lines."""
         for block in self._whole_lines():
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            *skipped, block = block.split(b"\n", skip)
+            *skipped, block = _with_line_feeds(block).split(b"\n", skip)
             skip -= len(skipped)
             if block:
                 yield block
@@ -115,8 +188,7 @@ class TextFile:
             yield rest + b"\n"
 
     def _decoded(self) -> Iterator[bytes]:
-        self._stream.seek(0)
-        blocks = _blocks(self._stream, self.source)
+        blocks = self.opened.blocks()
         for block in blocks:
             if self.encoding or not block.isascii() or b"\0" in block:
                 break
@@ -141,15 +213,9 @@ class TextFile:
             ) from error
 
 
+def _with_line_feeds(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
 def _detect_encoding(text: bytes) -> str | None:
     return chardet.detect(text, max_bytes=len(text), include_encodings=_ENCODINGS)["encoding"]
-
-
-def _blocks(stream: IO[bytes], source: str) -> Iterator[bytes]:
-    size = 0
-    while block := stream.read(BLOCK_BYTES):
-        if block[-1] > 127:  # half a UTF-8 character would mislead the detector
-            block += stream.readline(4096)
-        size += len(block)
-        limits.check_size(source, size)
-        yield block

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput, quoted
 from nearkin.options import ReadOptions
+from nearkin_common.tables.faults import are_few, skip_advice
 from nearkin_common.tables.missing import is_missing
-from nearkin_common.tables.table import Table, counted, key
+from nearkin_common.tables.table import Declared, Table, counted, key
 
 Row = Sequence[str]
 
@@ -21,6 +22,7 @@ SAMPLE_ROWS = 500
 _MAX_FOOTER_ROWS = 20
 _MAX_VALUE_LENGTH = 64
 _VALUE = re.compile(r"[-+\u2212$€£(\s]*[.,]?\d[\d.,:/'\sTZ+-]*([eE][-+]?\d+)?[\s%$€£)]*")
+_TYPED_NAME = re.compile(r"(.+):(token|float)(_seq)?", re.IGNORECASE)  # RecBole's
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
@@ -142,18 +144,20 @@ def _is_header(source: str, first: Row, below: Sequence[Row], expected: Sequence
     named = [cell for cell in first if key(cell) in known and not is_value(cell)]
     if named and 2 * len(named) >= min(_filled(first), len(known)):
         return True
+    if all(map(_TYPED_NAME.fullmatch, first)) or _heads_matrix(first, below, known):
+        return True
     if not below:
         return not expected and not any(map(is_value, first))
 
     numeric, text = [], []  # columns, each with its cell of the first row
     for cell, *cells in zip(first, *below, strict=True):
         column = [each for each in cells if not is_missing(each)]
-        if 2 * sum(map(is_value, column)) > len(column):
+        if 2 * sum(map(_is_reading, column)) > len(column):
             numeric.append((cell, column))
         elif column and cell:
             text.append((cell, column))
-    words = [cell for cell, _ in numeric if not is_value(cell) and not is_missing(cell)]
-    numbers = [cell for cell, _ in numeric if is_value(cell)]
+    words = [cell for cell, _ in numeric if not _is_reading(cell) and not is_missing(cell)]
+    numbers = [cell for cell, _ in numeric if _is_reading(cell)]
     if words and not numbers:
         return True
     if any(cell in column for cell, column in text):  # a name would not recur as a value
@@ -176,6 +180,20 @@ def _is_header(source: str, first: Row, below: Sequence[Row], expected: Sequence
         "columns; say --header or --no-header",
         reason="AMBIGUOUS_FILE",
     )
+
+
+def _is_reading(cell: str) -> bool:
+    return is_value(cell) or cell.lower() in ("true", "false")
+
+
+def _heads_matrix(first: Row, below: Sequence[Row], known: Collection[str]) -> bool:
+    """Whether `first` is like `userId,1,2,5`, which pandas writes above a pivot table."""
+    corner, *ids = (
+        first[1:] if len(first) > 1 and not first[0] and key(first[1]) in known else first
+    )
+    is_named = key(corner) in known if corner else all(row[0] for row in below)
+    are_distinct = len(set(ids)) == len(ids) > 2 and all(map(str.isdecimal, ids))
+    return bool(known) and is_named and are_distinct and all(row[0] != corner for row in below)
 
 
 def _are_row_names(cells: list[str]) -> bool:
@@ -215,8 +233,14 @@ def to_table(body: Body, layout: Layout, options: ReadOptions, form: str) -> Tab
     footer = _footer(body, keep)
     keep[footer] = False
     lines = body.lines if keep.all() else body.lines[keep]
-    _check_ragged(body, lines[-1] if len(lines) else np.inf)
-    remarks = [*map(body.row, footer), *(row for _, row in body.ragged if any(row))]
+    bad = _bad_rows(body, lines[-1] if len(lines) else np.inf)
+    if bad:
+        line, row = next(iter(bad.items()))
+        if not (options.skip_bad_rows and are_few(len(bad), len(bad) + len(lines))):
+            advice = skip_advice(len(bad), len(bad) + len(lines))
+            raise ragged_row_error(body.source, line, row, layout.width, advice)
+        skipped(len(bad), "bad row", f", the first at line {line}{_preview([row])}")
+    remarks = [*map(body.row, footer), *(r for n, r in body.ragged if any(r) and n not in bad)]
     skipped(len(remarks), body.unit, f" of notes or totals{_preview(remarks)}")
     if not keep.all():
         mask = pa.array(keep)
@@ -230,7 +254,13 @@ def to_table(body: Body, layout: Layout, options: ReadOptions, form: str) -> Tab
         del columns[0], names[0]
     skipped(layout.width - len(columns), "empty column")
     form += ", with a header" if header else ", with no header"
-    return Table(body.source, columns, header and names, options, form, notes, lines, body.unit)
+    declared: dict[int, Declared] = {}
+    if all(typed := [*map(_TYPED_NAME.fullmatch, names)]):
+        names = [found[1] for found in typed if found]
+        declared = {i: "words" for i, found in enumerate(typed) if found and found[3]}
+    table = Table(body.source, columns, header and names, options, form, notes, lines, body.unit)
+    table.declared = declared
+    return table
 
 
 def _starts_with_units(body: Body) -> bool:
@@ -261,22 +291,24 @@ def _is_footer(row: Row, above: Sequence[Row]) -> bool:
     return is_note or bool(_TOTAL.fullmatch(text) and (under_values or "total" in text.lower()))
 
 
-def _check_ragged(body: Body, last_data_line: float) -> None:
-    """Refuse rows of the wrong width, except comments and a few notes below the data."""
+def _bad_rows(body: Body, last_data_line: float) -> dict[int, Row]:
+    """The rows of the wrong width by line, except comments and a few notes below the data."""
+    bad = {}
     ragged = [(line, row) for line, row in body.ragged if any(row) and not _is_comment(row)]
     for count, (line, row) in enumerate(ragged):
         is_sentence = len(" ".join(row).split()) > 2 * len(row) and not any(map(is_value, row))
         is_remark = len(row) == 1 and not is_value(row[0]) and not re.search(r"\d[,;|\t]", row[0])
         is_note = is_sentence or is_remark or _TOTAL.fullmatch(row[0])
         if line < last_data_line or count >= _MAX_FOOTER_ROWS or not is_note:
-            raise ragged_row_error(body.source, line, row, len(body.columns))
+            bad[line] = row
+    return bad
 
 
-def ragged_row_error(source: str, line: int, row: Row, width: int) -> InvalidInput:
+def ragged_row_error(source: str, line: int, row: Row, width: int, more: str = "") -> InvalidInput:
     advice = "put quotes around a cell that holds the separator, " if len(row) > width else ""
     return InvalidInput(
         f"{source}, line {line}: {counted(len(row), 'cell')} where the table has {width:,}"
-        f"{_preview([row])}; {advice}mend the line, or see --separator and --skip",
+        f"{_preview([row])}; {advice}mend the line, or see --separator and --skip{more}",
         reason="RAGGED_ROW",
     )
 

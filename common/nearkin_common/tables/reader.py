@@ -1,19 +1,16 @@
 """Reads a table from a file, a query or a DataFrame. A file's first bytes decide its format."""
 
 import os
-import uuid
+import re
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
-
-import pyarrow as pa
-from pyarrow import parquet
+from typing import TYPE_CHECKING
 
 from nearkin.errors import InvalidInput, listed
 from nearkin.options import ReadOptions
 from nearkin.progress import progress
-from nearkin_common.tables import files, limits, sql
+from nearkin_common.tables import files, limits, records, sql, typed
 from nearkin_common.tables.delimited import read_delimited
 from nearkin_common.tables.numbers import MARKS
 from nearkin_common.tables.sheets import read_sheet
@@ -24,6 +21,7 @@ if TYPE_CHECKING:
 
 STDIN = "-"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_MARKUP = re.compile(rb"(?i)\s*<(!doctype|html|\?xml)")
 
 
 def read_table(
@@ -31,10 +29,12 @@ def read_table(
     options: ReadOptions = ReadOptions(),  # noqa: B008
     *,
     expected_names: Sequence[str] = (),
+    baskets: bool | None = False,
 ) -> Table:
     """Read a table, detecting whatever `options` leave open. An ambiguous file is an error.
 
-    A first row that holds `expected_names` is always taken as the header.
+    A first row that holds `expected_names` is always taken as the header. `baskets` says whether
+    each line of a text or a sheet is a list of items, or with None that it may be.
     """
     if options.decimal not in (None, *MARKS):
         raise InvalidInput("--decimal must be '.' or ','")
@@ -42,36 +42,48 @@ def read_table(
         raise InvalidInput(f"--skip must be from 0 to {limits.MAX_ROWS:,}")
     if sql.is_database(source):
         with progress("Running the query"):
-            name, header, columns = sql.read_query(source, options.query)
-        return Table(name, [*map(_to_basic_type, columns)], header, options, "as given")
+            return typed.read_query(source, options)
     if options.query is not None:
         raise InvalidInput("--query needs a database's URL as the data, such as sqlite:///shop.db")
     if isinstance(source, str | os.PathLike):
         source = Path("/dev/stdin" if source == STDIN else source)
     if isinstance(source, files.File):
         with progress(f"Reading {source.name}"):
-            return _read_file(source, options, expected_names)
+            return _read_file(source, options, expected_names, baskets)
     if not hasattr(source, "columns"):
         raise InvalidInput(f"a table is a path or a DataFrame, not {type(source).__name__}")
-    return _read_frame(source, options)
+    return typed.read_frame(source, options)
 
 
-def _read_file(file: files.File, options: ReadOptions, expected: Sequence[str]) -> Table:
-    with files.opened(file) as stream:
-        start = files.peek(stream)
+def _read_file(
+    path: files.File, options: ReadOptions, expected: Sequence[str], baskets: bool | None
+) -> Table:
+    with files.opened(path) as file:
+        start = files.peek(file.stream)
         if start.startswith(b"PAR1\x15"):
-            return _read_parquet(stream, file.name, options)
+            return typed.read_parquet(file, options)
         if start.startswith(b"PK\x03\x04"):
-            archive = zipfile.ZipFile(stream)
+            archive = zipfile.ZipFile(file.stream)
             if not files.is_workbook(archive):
-                return _read_file(_member(archive, file, options.sheet), options, expected)
+                return _read_file(_member(archive, path, options.sheet), options, expected, baskets)
             size = sum(member.file_size for member in archive.infolist())
             limits.check_limit(file.name, "bytes in a workbook", size, limits.MAX_WORKBOOK_BYTES)
-            stream.seek(0)
+            file.check_size(size)
         elif not start.startswith(_OLD_EXCEL):
-            text = files.TextFile(stream, file.name, options.encoding)
-            return read_delimited(text, options, expected)
-        return read_sheet(stream, file.name, options, expected)
+            return _read_text(files.TextFile(file, options.encoding), options, expected, baskets)
+        return read_sheet(file, options, expected, baskets)
+
+
+def _read_text(
+    text: files.TextFile, options: ReadOptions, expected: Sequence[str], baskets: bool | None
+) -> Table:
+    start = text.start()
+    if _MARKUP.match(start):
+        raise InvalidInput(f"{text.source} is HTML or XML, not a table; save it as CSV or Parquet")
+    for pattern, read in records.FORMATS.items():
+        if pattern.match(start) and options.separator is None:
+            return read(text, options, expected)
+    return read_delimited(text, options, expected, baskets)
 
 
 def _member(archive: zipfile.ZipFile, file: files.File, name: str | None) -> zipfile.Path:
@@ -85,56 +97,3 @@ def _member(archive: zipfile.ZipFile, file: files.File, name: str | None) -> zip
         advice = f"holds {names}; choose one with --sheet" if members else "holds no table"
         raise InvalidInput(f"{file.name} {advice}", reason="AMBIGUOUS_FILE")
     return found[0]
-
-
-def _read_parquet(stream: IO[bytes], source: str, options: ReadOptions) -> Table:
-    try:
-        file = parquet.ParquetFile(stream, pre_buffer=False)
-        metadata = file.metadata
-        limits.check_shape(source, metadata.num_rows, metadata.num_columns)
-        sizes = (metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-        limits.check_size(source, sum(sizes))
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        table = file.read(names, use_threads=False)
-        columns = list(map(_to_basic_type, table.columns))
-    except pa.ArrowException as error:
-        raise InvalidInput(f"cannot read {source} as Parquet: {error}") from error
-    return Table(source, columns, table.column_names, options, "as Parquet")
-
-
-def _read_frame(frame: "pd.DataFrame", options: ReadOptions) -> Table:
-    source = "the DataFrame"
-    limits.check_shape(source, *frame.shape)
-    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
-        frame = frame.reset_index(levels)
-    columns = []
-    for _, series in frame.items():
-        try:
-            columns.append(_from_series(series))
-        except (pa.ArrowException, OverflowError):  # values of several types, or intervals
-            columns.append(_from_series(series.astype("str")))
-    is_numbered = list(map(repr, frame.columns)) == list(map(repr, range(len(columns))))
-    return Table(
-        source, columns, None if is_numbered else list(map(str, frame.columns)), options, "as given"
-    )
-
-
-def _from_series(series: "pd.Series") -> pa.ChunkedArray:
-    column = pa.array(series, from_pandas=True)
-    return _to_basic_type(
-        column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
-    )
-
-
-def _to_basic_type(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """`column` in a type that Arrow's compute functions support."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if column.type in (pa.uuid(), pa.binary(16)):
-        cells = (
-            cell and str(uuid.UUID(bytes=cell)) for cell in column.cast(pa.binary(16)).to_pylist()
-        )
-        return pa.chunked_array([pa.array(cells, pa.string())])
-    if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
-        return column.cast(pa.string())
-    return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column

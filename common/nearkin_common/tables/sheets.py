@@ -1,78 +1,68 @@
 """Reads one sheet of a workbook (xlsx, xls, ods), as the text that its cells show."""
 
+import json
+import os
+import subprocess
+import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import IO
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    MergedCellsNotSupported,
-    SheetVisibleEnum,
-)
 
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.options import ReadOptions
 from nearkin_common.tables import limits
+from nearkin_common.tables.baskets import are_baskets, basket_table
+from nearkin_common.tables.files import Opened
 from nearkin_common.tables.layout import SAMPLE_ROWS, Body, find_layout, to_table
 from nearkin_common.tables.table import Table
 
+_PROGRAM = Path(__file__).with_name("workbook.py")
+_PROGRAM_BYTES = 128 * 2**20  # for Python and the libraries
+
 
 def read_sheet(
-    stream: IO[bytes], source: str, options: ReadOptions, expected: Sequence[str]
+    file: Opened, options: ReadOptions, expected: Sequence[str], baskets: bool | None
 ) -> Table:
-    try:
-        sheet = _choose(CalamineWorkbook.from_filelike(stream), source, options.sheet)
-        limits.check_shape(source, sheet.total_height + 1, sheet.total_width + 1)
-        cells = sheet.to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise InvalidInput(f"cannot read {source} as a workbook: {error}") from error
-    with suppress(MergedCellsNotSupported):  # a cell merged over rows belongs to them all
-        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
-            for row in cells[top + 1 : bottom + 1] if left == right else []:
-                row[left : left + 1] = cells[top][left : left + 1]
-    del cells[: options.skip or 0]
-    margin = sheet.start[1] if sheet.start else 0  # empty columns on the left
-    head = [[_text(cell) for cell in row[margin:]] for row in cells[:SAMPLE_ROWS]]
-    layout = find_layout(source, head, options, expected)
-    rows = cells[layout.first_data_row :]
-    columns = [
-        pa.chunked_array([[_text(row[margin + i]) for row in rows]], pa.string())
-        for i in range(layout.width)
-    ]
-    lines = np.arange(len(rows), dtype=np.int32) + (options.skip or 0) + layout.first_data_row + 1
-    body = Body(source, columns, lines, unit="row")
-    return to_table(body, layout, options, f"in sheet {quoted(sheet.name)}")
-
-
-def _choose(workbook: CalamineWorkbook, source: str, name: str | None) -> CalamineSheet:
-    """The sheet named, or the only one with a table in it."""
-    if name is None:
-        shown = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = [_load(workbook, name) for name in shown]
-        used = [sheet for sheet in sheets if sheet.height] or sheets[:1]
-        found = [sheet for sheet in used if sheet.width > 1 and sheet.height > 1] or used
-    else:
-        names = [each for each in workbook.sheet_names if each.casefold() == name.casefold()]
-        found = [_load(workbook, name) for name in names]
-    if len(found) != 1:
+    sheet, skip = _sheet(file, options), options.skip or 0
+    if "sheets" in sheet:
         raise InvalidInput(
-            f"{source} has the sheets {listed(workbook.sheet_names)}; choose one with --sheet",
+            f"{file.name} has the sheets {listed(sheet['sheets'])}; choose one with --sheet",
             reason="AMBIGUOUS_FILE",
         )
-    return found[0]
+    rows = sheet["rows"][skip:]
+    limits.check_shape(file.name, len(rows), len(rows[0]) if rows else 0)
+    if baskets or (baskets is None and are_baskets(rows[:SAMPLE_ROWS], expected)):
+        return basket_table(file.name, enumerate(rows, skip + 1), options, expected, "row")
+    layout = find_layout(file.name, rows[:SAMPLE_ROWS], options, expected)
+    del rows[: layout.first_data_row]
+    columns = [
+        pa.chunked_array([[row[i] for row in rows]], pa.string()) for i in range(layout.width)
+    ]
+    lines = np.arange(len(rows), dtype=np.int32) + skip + layout.first_data_row + 1
+    body = Body(file.name, columns, lines, unit="row")
+    return to_table(body, layout, options, f"in sheet {quoted(sheet['name'])}")
 
 
-def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
-    try:
-        return workbook.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:
-        return workbook.get_sheet_by_name(name, load_merged_cells=False)
-
-
-def _text(cell: object) -> str:
-    """A workbook stores 7 as 7.0, which as an id or a label is 7."""
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+def _sheet(file: Opened, options: ReadOptions) -> Any:
+    memory = limits.room(file.stored) + _PROGRAM_BYTES
+    done = subprocess.run(
+        [sys.executable, "-P", _PROGRAM, json.dumps([memory, options.sheet, options.cell_formats])],
+        input=b"".join(file.blocks()),
+        capture_output=True,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # each of numpy's would reserve memory
+        check=False,
+    )
+    if not done.returncode:
+        return json.loads(done.stdout)
+    log = done.stderr.decode(errors="replace").strip()
+    if done.returncode < 0 or "MemoryError" in log or "capacity overflow" in log:
+        raise InvalidInput(
+            f"{file.name} is over the limit of {memory:,} bytes of memory for a workbook of its "
+            "size. Delete any cell that lies far from the table, or save the sheet as CSV",
+            reason="TOO_LARGE",
+        )
+    cause = log.rpartition("\n")[2].partition(": ")[2]
+    raise InvalidInput(f"cannot read {file.name} as a workbook: {cause:.200}")

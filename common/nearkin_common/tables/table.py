@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from nearkin.options import ReadOptions
 from nearkin_common.ids import MARKS as ID_MARKS
 from nearkin_common.ids import plain_id
 from nearkin_common.tables import vectors
+from nearkin_common.tables.faults import BadRows, are_few, first_fault, skip_advice
 from nearkin_common.tables.numbers import (
     MARKS,
     are_missing,
@@ -26,7 +28,13 @@ from nearkin_common.tables.numbers import (
     unit_of,
 )
 
-_SAMPLE_CELLS, _SLICE_CELLS = 500, 25
+# What a file says of a column: that it holds categories, the classes, or lists of words.
+Declared = Literal["category", "class", "words"]
+Result = TypeVar("Result")
+
+# A long id as a spreadsheet or a float leaves it, without its last digits.
+_ROUNDED = r"^-?\d(\.\d{1,5}E\+[1-9]\d|(\.\d+)?e\+(1[5-9]|[2-9]\d))$"
+_SAMPLE_CELLS, _SLICE_CELLS, _HEAD_ROWS = 500, 25, 500
 _MAX_LABELS = 1_000  # more distinct texts are ids, some of which look alike by chance
 
 
@@ -49,15 +57,53 @@ class Table:
         self.source = source
         self.has_header = header is not None
         self.names = _unique(header or [""] * len(columns))
+        self.declared: Mapping[int, Declared] = {}
+        self._head: Table | None = None
         self._columns, self._options, self._lines, self._unit = columns, options, lines, unit
         shape = f"{counted(len(self), 'row')} of {counted(len(columns), 'column')}"
         self.notes = [f"{source}: {note}" for note in [f"{shape}, {form}", *notes]]
         pairs = zip(header or (), self.names, strict=False)
         if renamed := [name for written, name in pairs if written and written != name]:
-            self._note(f"columns whose names repeat are called {listed(renamed)}")
+            self.note(f"columns whose names repeat are called {listed(renamed)}")
 
     def __len__(self) -> int:
         return len(self._columns[0])
+
+    def read(self, use: Callable[[Self], Result]) -> Result:
+        """What `use` makes of the table. With `--skip-bad-rows`, the rows whose cells it refuses
+        are taken out, and it tries again."""
+        notes, total = [*self.notes], len(self)
+        while True:
+            try:
+                return use(self)
+            except BadRows as error:
+                count = int(error.rows.sum())
+                if not (self._options.skip_bad_rows and are_few(total - len(self) + count, total)):
+                    raise
+                first = first_fault(error).removeprefix(f"{self.source}, ")
+                notes.append(
+                    f"{self.source}: skipped {counted(count, 'bad row')}, the first at {first}"
+                )
+                kept = np.flatnonzero(~error.rows)
+                self._columns = [column.filter(~error.rows) for column in self._columns]
+                self._lines, self._head, self.notes = self._lines_of(kept), None, [*notes]
+
+    def head(self) -> "Table":
+        """Its first rows, to judge the columns by. What is noted of them is not kept."""
+        self._head = self._head or self._like(
+            [c[:_HEAD_ROWS] for c in self._columns], self.names if self.has_header else None
+        )
+        return self._head
+
+    def reshaped(self, rows: NDArray[np.integer], columns: Mapping[str, int | pa.Array]) -> "Table":
+        """A table of these `rows`, which may repeat. Each column is one of its own, or is new."""
+        cells = [
+            self._columns[each].take(rows) if isinstance(each, int) else pa.chunked_array([each])
+            for each in columns.values()
+        ]
+        table = self._like(cells, [*columns])
+        table.notes, table._lines = self.notes, self._lines_of(rows)
+        return table
 
     def position(self, col: str) -> int:
         """The index of a column given by its name in any letter case, or by position from 1."""
@@ -95,10 +141,17 @@ class Table:
         codes, encoded = self._encoded(i)
         texts: list[str] = encoded.to_pylist()
         if not quietly and len(texts) <= _MAX_LABELS and (similar := _lookalikes(texts)):
-            self._note(
+            self.note(
                 f"in {quoted(self.names[i])}, {listed(similar)} look alike but are kept apart"
             )
         return codes, texts
+
+    def texts(self, i: int) -> list[str]:
+        """The column's cells as they are written."""
+        if (lists := self.lists(i)) is not None:
+            return ["" if cell is None else str(cell) for cell in lists]
+        codes, texts = self.codes(i, quietly=True)
+        return list(np.array([*texts, ""], object)[codes])
 
     def ids(self, i: int) -> tuple[NDArray[np.int32], list[str]]:
         """`codes` for a column of ids: in their plain spelling, and short enough to send."""
@@ -107,6 +160,13 @@ class Table:
             plain = {"": -1}
             merged = [plain.setdefault(plain_id(text), len(plain) - 1) for text in [*ids, ""]]
             codes, ids = np.array(merged, np.int32)[codes], [*plain][1:]
+        if "+" in "\n".join(ids):
+            why = "is an id that has lost digits, as a float; export the ids as text"
+            rounded = np.asarray(pc.match_substring_regex(pa.array(ids), _ROUNDED))
+            self._refuse(i, codes, pa.array(ids), rounded, why)
+        if self._columns[i].type == pa.float32():
+            why = "a 32-bit float has lost the last digits of this id; store the ids as text"
+            self.refuse(i, np.abs(self.numbers(i)) > 2**24, why)
         if max(map(len, ids), default=0) > MAX_ID_LENGTH:
             long = np.array([len(text) > MAX_ID_LENGTH for text in ids])
             why = f"is too long: an id may have {MAX_ID_LENGTH} characters"
@@ -119,7 +179,7 @@ class Table:
 
     def is_numeric(self, i: int) -> bool:
         """Whether the column is meant to hold numbers. If so, `numbers` names any stray word."""
-        if not _is_text(self._columns[i]):
+        if not _is_text(self._columns[i]) or i in self.declared:
             return _is_number(self._columns[i])
         sample = self._sample(i)
         if _cast(sample) is not None and 2 * are_missing(sample).sum() < len(sample):
@@ -133,8 +193,16 @@ class Table:
         is_stray = words <= max(1, numbers / 10) or is_number.sum() >= 5 * is_word.sum()
         if numbers > words and not is_stray:
             word = quoted(texts[int(is_word.argmax())].as_py())
-            self._note(f"{quoted(self.names[i])} is text: {words:,} cells are like {word}")
+            self.note(f"{quoted(self.names[i])} is text: {words:,} cells are like {word}")
         return bool(numbers > words and is_stray)
+
+    def is_float(self, i: int) -> bool:
+        """Whether the source itself types the column as floats, as Parquet or a DataFrame can."""
+        return bool(pa.types.is_floating(self._columns[i].type))
+
+    def is_dated(self, i: int) -> bool:
+        """Whether the column plainly holds dates, even if it takes --date-format to read them."""
+        return _is_date(self._columns[i]) or bool(self._date_formats(i))
 
     def numbers(self, i: int) -> NDArray[np.float64]:
         """The column's numbers, with NaN where one is missing. Anything else is an error."""
@@ -145,12 +213,8 @@ class Table:
             self._refuse(i, codes, texts, np.isnan(parsed) & ~are_missing(texts), "is not a number")
             values = np.append(parsed, np.nan)[codes]
             if unit := unit_of(texts):
-                self._note(f"{quoted(self.names[i])} is read as numbers, less their {quoted(unit)}")
-        if (infinite := np.isinf(values)).any():
-            raise InvalidInput(
-                f"{self.where(int(infinite.argmax()), i)}: the number is infinite, or too large",
-                reason="BAD_CELL",
-            )
+                self.note(f"{quoted(self.names[i])} is read as numbers, less their {quoted(unit)}")
+        self.refuse(i, np.isinf(values), "the number is infinite, or too large")
         return values
 
     def times(self, i: int) -> NDArray[np.float64]:
@@ -162,25 +226,18 @@ class Table:
         if self._options.date_format is not None or not self.is_numeric(i):
             return self._written_times(i, self._options.date_format)[0]
         seconds, form = times.from_numbers(self.numbers(i))
-        if (out_of_range := np.abs(seconds) > times.MAX_SECONDS).any():
-            place = self.where(int(out_of_range.argmax()), i)
-            raise InvalidInput(f"{place}: not a time in {form}", reason="BAD_CELL")
-        self._note(f"times in {quoted(self.names[i])} are read as {form}")
+        self.refuse(i, np.abs(seconds) > times.MAX_SECONDS, f"not a time in {form}")
+        self.note(f"times in {quoted(self.names[i])} are read as {form}")
         return seconds
 
     def dates(self, i: int) -> tuple[NDArray[np.float64], str | None] | None:
         """If the column is plainly one of dates: its `times`, and their format unless it is ISO."""
-        from nearkin_common.tables import times
-
         if _is_date(self._columns[i]):
             return self.times(i), None
-        if _is_text(self._columns[i]):
-            sample = self._sample(i)
-            for given in dict.fromkeys([self._options.date_format, None]):
-                if times.look_like_dates(sample.filter(~are_missing(sample)), given):
-                    seconds, form = self._written_times(i, given)
-                    return seconds, form if "%" in form else None
-        return None
+        if not (formats := self._date_formats(i)):
+            return None
+        seconds, form = self._written_times(i, formats[0])
+        return seconds, form if "%" in form else None
 
     def vectors(self, i: int, length: int | None = None) -> NDArray[np.float64] | None:
         """If the column holds vectors: them as (rows, length), with NaN for a missing one.
@@ -201,18 +258,41 @@ class Table:
         if length and not wrong.any():
             values[~missing] = np.asarray(pc.list_flatten(lists)).reshape(-1, length)
             wrong = ~np.isfinite(values).all(axis=1) & ~np.isnan(values).all(axis=1)
-        if not length or wrong.any():
-            raise InvalidInput(
-                f"{self.where(int(wrong.argmax()), i)}: not a vector of {length or 'some'} finite "
-                "numbers",
-                reason="BAD_CELL",
-            )
+        self.refuse(i, wrong | (not length), f"not a vector of {length or 'some'} finite numbers")
         return values
 
     def lists(self, i: int) -> Iterable[list[object] | None] | None:
         """If the column is typed as lists: its cells."""
         column = self._columns[i]
         return (cell.as_py() for cell in column) if pa.types.is_nested(column.type) else None
+
+    def note(self, text: str) -> None:
+        if (note := f"{self.source}: {text}") not in self.notes:
+            self.notes.append(note)
+
+    def refuse(self, i: int, bad: NDArray[np.bool_], why: str) -> None:
+        """Raise an error at the first of the `bad` rows, if there is one."""
+        if count := int(bad.sum()):
+            message = f"{self.where(int(bad.argmax()), i)}: {why}{skip_advice(count, len(self))}"
+            error = BadRows(message, reason="BAD_CELL")
+            error.rows = bad
+            raise error
+
+    def _like(self, columns: Sequence[pa.ChunkedArray], header: Sequence[str] | None) -> "Table":
+        return Table(self.source, columns, header, self._options, "", (), self._lines, self._unit)
+
+    def _lines_of(self, rows: NDArray[np.integer]) -> NDArray[np.int32]:
+        return (rows + 1 if self._lines is None else self._lines[rows]).astype(np.int32)
+
+    def _date_formats(self, i: int) -> list[str | None]:
+        """Of the format given and None, for any, those in which the column's texts are dates."""
+        from nearkin_common.tables import times
+
+        if not _is_text(self._columns[i]):
+            return []
+        sample = self._sample(i)
+        sample, formats = sample.filter(~are_missing(sample)), [self._options.date_format, None]
+        return [form for form in dict.fromkeys(formats) if times.look_like_dates(sample, form)]
 
     def _written_times(self, i: int, given: str | None) -> tuple[NDArray[np.float64], str]:
         """The seconds of a column of texts, and their format."""
@@ -226,8 +306,10 @@ class Table:
         self._refuse(i, codes, texts, np.isnan(parsed) & ~missing, f"is not a date; {advice}")
         for other, alternative in readings[1:]:
             ambiguous = f"has two readings; give --date-format '{form}' or '{other}'"
-            self._refuse(i, codes, texts, (parsed != alternative) & ~missing, ambiguous)
-        self._note(f"times in {quoted(self.names[i])} are read as {form}")
+            self._doubt(
+                i, codes, texts, (parsed != alternative) & ~missing & ~np.isnan(parsed), ambiguous
+            )
+        self.note(f"times in {quoted(self.names[i])} are read as {form}")
         return np.append(parsed, np.nan)[codes], form
 
     def _encoded(self, i: int) -> tuple[NDArray[np.int32], pa.Array]:
@@ -276,9 +358,9 @@ class Table:
             # If all cells are like 1.250, the point is decimal. Beside 980, it may mean 1250.
             if not (np.abs(point) < np.abs(comma))[~np.isnan(point)].all():
                 ambiguous = "has two readings; give --decimal '.' or --decimal ','"
-                self._refuse(i, codes, texts, np.abs(point - comma) > 0, ambiguous)
+                self._doubt(i, codes, texts, np.abs(point - comma) > 0, ambiguous)
         if marks == {","}:
-            self._note("numbers are read with a decimal comma")
+            self.note("numbers are read with a decimal comma")
             return ","
         return "."
 
@@ -299,16 +381,18 @@ class Table:
     def _refuse(
         self, i: int, codes: NDArray[np.int32], texts: pa.Array, bad: NDArray[np.bool_], why: str
     ) -> None:
-        """Raise an error at the first cell whose text is `bad`, if any is."""
+        """`refuse` the cells whose `texts` are `bad`."""
         if bad.any():
-            rows = np.flatnonzero(np.append(bad, False)[codes])
-            text = quoted(texts[int(codes[rows[0]])].as_py())
-            more = f" (and {len(rows) - 1:,} more in the column)" if len(rows) > 1 else ""
-            raise InvalidInput(f"{self.where(rows[0], i)}: {text}{more} {why}", reason="BAD_CELL")
+            self.refuse(i, rows := np.append(bad, False)[codes], _cited(codes[rows], texts, why))
 
-    def _note(self, text: str) -> None:
-        if (note := f"{self.source}: {text}") not in self.notes:
-            self.notes.append(note)
+    def _doubt(
+        self, i: int, codes: NDArray[np.int32], texts: pa.Array, bad: NDArray[np.bool_], why: str
+    ) -> None:
+        """The same where an option must decide, and so no row is to be skipped."""
+        if bad.any():
+            rows = np.append(bad, False)[codes]
+            place = self.where(int(rows.argmax()), i)
+            raise InvalidInput(f"{place}: {_cited(codes[rows], texts, why)}", reason="BAD_CELL")
 
 
 def key(name: str) -> str:
@@ -318,6 +402,11 @@ def key(name: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _cited(codes: NDArray[np.int32], texts: pa.Array, why: str) -> str:
+    more = f" (and {len(codes) - 1:,} more in the column)" if len(codes) > 1 else ""
+    return f"{quoted(texts[int(codes[0])].as_py())}{more} {why}"
 
 
 def _unique(header: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
 """Reads a name, a folder, an archive, a file, a folder of parts or a DataFrame.
 
-sources, folders -> parts (roles, rows, items) -> survey (feedback) -> a Dataset
+sources, folders -> parts (shapes, roles, contents, rows, items) -> survey (feedback) -> a Dataset
 """

@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInput, listed, quoted
-from nearkin.recommender.options import Feedback
+from nearkin.recommender.options import ColumnOptions, Feedback
 from nearkin_common.tables.table import Table, key
 from nearkin_recommender.data.readers import names
 
-_USUAL_TOP, _HIGHEST_TOP = 10, 100  # of rating scales
+USUAL_TOP, _HIGHEST_TOP = 10, 100  # of rating scales
+_HIGH_CODES = (99, 999, 9999)  # for no answer, as surveys write it
 _SAMPLE = 100_000  # values
-_YES_NO = dict.fromkeys(["true", "yes", "like", "up"], 1.0)
+_YES_NO = dict.fromkeys(["true", "yes", "like", "up", "x"], 1.0)
 _YES_NO |= dict.fromkeys(["false", "no", "dislike", "down"], 0.0)
 
 
 def is_yes_or_no(table: Table, i: int) -> bool:
-    texts = [] if table.is_numeric(i) else table.codes(i)[1]
+    texts = [] if table.is_numeric(i) or table.lists(i) else table.codes(i)[1]
     return bool(texts) and all(text.lower() in _YES_NO for text in texts)
 
 
@@ -65,10 +66,42 @@ class Spread:
             sample=np.concatenate(samples),
         )
 
+    def without(self, value: float) -> Self:
+        """The spread of the other values, with their ends as the sample shows them."""
+        rest = self.sample[self.sample != value]
+        if not len(rest):
+            return type(self)(self.name)
+        return replace(
+            self,
+            count=self.count * len(rest) // len(self.sample),
+            low=float(rest.min()) if self.low == value else self.low,
+            high=float(rest.max()) if self.high == value else self.high,
+            sample=rest,
+        )
+
 
 def _step(count: int) -> int:
     """Between sampled values. A power of two, so that a sample can be thinned to a larger one."""
     return 1 << (count // _SAMPLE).bit_length()
+
+
+def find_unrated(spread: Spread | None, options: ColumnOptions) -> float | None:
+    """The value that means seen but unrated: as given, or one that stands apart from the scale."""
+    if (given := options.unrated_value()) is not None:
+        return None if np.isnan(given) else given
+    if spread is None or names.ends_in(spread.name, names.COUNT):
+        return None
+    for value in spread.low, spread.high:
+        rest = spread.without(value)
+        if len(np.unique(rest.sample)) < 3 or rest.low < 0 or not 4 <= rest.high <= _HIGHEST_TOP:
+            continue
+        if value < 0 or (value in _HIGH_CODES and rest.high <= USUAL_TOP):
+            return value
+        # Real zeros are about as rare as the other low ratings.
+        zeros, low = np.sum(spread.sample == 0), np.sum(rest.sample <= rest.high / 5)
+        if value == 0 and zeros >= max(5, len(spread.sample) / 5, 4 * low):
+            return 0.0
+    return None
 
 
 def feedback_of_types(
@@ -102,11 +135,11 @@ def decide_feedback(source: str, spread: Spread | None, given: Feedback | None) 
     is_whole = low >= 0 and bool((sample % 1 == 0).all())
     # Most counts are small and a few are huge, while ratings gather in the upper half of a scale.
     mostly_ones = is_whole and median <= 1 and (spread.count >= 20 or high <= 1)
-    long_tail = low >= 0 and high > _USUAL_TOP and 5 * median <= high
+    long_tail = low >= 0 and high > USUAL_TOP and 5 * median <= high
     is_named = names.ends_in(name, (*names.RATING, *names.LIKE))
-    if long_tail and not is_named and (mostly_ones or bulk > _USUAL_TOP):
+    if long_tail and not is_named and (mostly_ones or bulk > USUAL_TOP):
         return "counts"
-    if bulk <= _USUAL_TOP and max(high, -low) > max(2 * bulk, _USUAL_TOP):
+    if bulk <= USUAL_TOP and max(high, -low) > max(2 * bulk, USUAL_TOP):
         value, place = spread.farthest
         raise InvalidInput(
             f"{place}: {value:g} is far off the scale of the other ratings; "

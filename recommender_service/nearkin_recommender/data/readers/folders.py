@@ -4,7 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from nearkin.errors import InvalidInput, listed
@@ -13,7 +13,19 @@ from nearkin_common.tables.files import File
 from nearkin_recommender.data.readers import names
 from nearkin_recommender.data.readers.names import type_in_name
 
-_ENDINGS = (".csv", ".tsv", ".dat", ".txt", ".parquet", ".xlsx", ".gz", ".bz2", ".xz", ".zip")
+_ENDINGS: tuple[str, ...] = (
+    ".csv",
+    ".tsv",
+    ".dat",
+    ".txt",
+    ".parquet",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".arff",
+)
+_ENDINGS += (".json", ".jsonl", ".ndjson", ".gz", ".bz2", ".xz", ".zip")
+_ATOMIC = {".inter": "interactions", ".item": "items"}  # RecBole tells a file's role by its ending
 _ADVICE = "give the file itself, or name the parts of one table alike, as part-1 and part-2"
 _COUNTER = re.compile(r"[0-9a-f][0-9a-f-]{31,}|\d+")  # what tells one part's name from the next
 _PARTITION = re.compile(r".+=.*|[\d_-]+")  # a folder such as year=2024, or 2024
@@ -41,7 +53,7 @@ def located(path: Path, member: str | None) -> Iterator[Located]:
             if not (parts := _parts_of_ratings(path, found)):
                 ratings = _ratings_among(found, path, _ADVICE)
         elif path.is_file() and zipfile.is_zipfile(path):
-            archive = zipfile.ZipFile(stack.enter_context(files.opened(path)))
+            archive = zipfile.ZipFile(stack.enter_context(files.opened(path)).stream)
             if not files.is_workbook(archive) and len(files.members(archive)) > 1:
                 found = files.members(archive)
                 chosen = [file for file in files.members(archive) if member in (file.name, file.at)]
@@ -49,6 +61,7 @@ def located(path: Path, member: str | None) -> Iterator[Located]:
         if (parts or not found) and _stem(path).endswith(names.RATINGS_FILES):
             found = [*found, *_files_in(path.parent)]
         beside = [file for file in _named(found, names.ITEMS_FILES) if file != ratings]
+        beside.sort(key=lambda file: file.stem != ratings.stem)
         yield Located(parts or [ratings], beside[0] if beside else None)
 
 
@@ -138,4 +151,4 @@ def _stem(file: File) -> str:
     name = file.name.lower()
     while name.endswith(_ENDINGS):
         name = name.rpartition(".")[0]
-    return name
+    return _ATOMIC.get(PurePath(name).suffix, name)

@@ -1,6 +1,5 @@
 """Items' titles and attributes, from an items file or from further columns of the events."""
 
-import json
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -19,7 +18,9 @@ from nearkin.recommender.attributes import BOOLEANS, GENRES, Value, attribute_ke
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Doubles, Flags, Ints, Longs
 from nearkin_common.tables import ReadOptions, Table, read_table
+from nearkin_common.tables.faults import first_fault
 from nearkin_common.tables.files import File
+from nearkin_common.tables.lists import parse_list
 from nearkin_common.tables.missing import is_missing
 from nearkin_recommender.data.attributes import MAX_ATTRIBUTES
 from nearkin_recommender.data.catalog import LISTED, TITLE, Item
@@ -50,14 +51,16 @@ _OF_THE_ITEM = re.compile(
     r"|department|subcategory|categorycode|categoryid)|(?:lineitem|item|product)(type|tags|category)"
 )
 _PRICE = "price"
+_SHARED_OPTIONS = ("encoding", "cell_formats", "skip_bad_rows")  # by the ratings and an items file
 
 
 def matching_items(
     file: File, item_name: str, item_ids: Collection[str], options: FitOptions
 ) -> tuple[Items, list[str]]:
     """The catalog in `file`, if its ids are those of the ratings."""
-    table = _table(file, item_name, ReadOptions(encoding=options.encoding))
-    ids, columns = _described(table, item_name, options.title_column, {})
+    shared = {name: getattr(options, name) for name in _SHARED_OPTIONS}
+    table = _table(file, item_name, ReadOptions(**shared))
+    ids, columns = table.read(lambda table: _described(table, item_name, options.title_column, {}))
     blank = Item(status=LISTED, time=_written(file), stated=frozenset(map(attribute_key, columns)))
     catalog = _items(ids, columns, [blank] * len(ids))
     known = sum(item_id in catalog for item_id in item_ids)
@@ -80,7 +83,7 @@ def items_to_put(
     if not table.has_header:
         raise InvalidInput(f"{table.source} needs a header that names its columns")
     kinds = {attribute_key(name): kind for name, kind in kinds.items()}
-    ids, columns = _described(table, None, title_column, kinds)
+    ids, columns = table.read(lambda table: _described(table, None, title_column, kinds))
     for text in table.notes:
         note(text)
     rows = zip(ids, *columns.values(), strict=True)
@@ -167,12 +170,16 @@ def _described(
     usual = [*names.TITLE, "name", *["description"] * ("description" not in kinds)]
     title = table.position(title_column) if title_column else table.find(usual)
     genres, width = table.find(names.GENRES), len(table.names)
+    is_class = (
+        table.declared.get(named := table.find(["class"]) or 0) == "words"
+    )  # RecBole's genres
+    unnamed = named if is_class and genres is None else None
     may_guess = not table.has_header or (item_name is not None and width <= 3)
     if title is None and item == 0 and width > 1 and genres != 1 and may_guess:
         is_other = _OF_THE_ITEM.fullmatch(attribute_key(table.names[1])) or table.is_numeric(1)
         title = None if is_other and table.has_header else 1
     if not table.has_header and width == 3 and title == 1 and not table.is_numeric(2):
-        genres = 2
+        unnamed = 2
 
     codes, ids = table.ids(item)
     rows = _first_rows(codes, len(ids), np.arange(len(table)))
@@ -189,7 +196,7 @@ def _described(
         columns[GENRES] = [tuple(compress(_FLAGS, row)) or None for row in flags]
     keys = {"id", TITLE}
     for i in range(width):
-        name = GENRES if i == genres and not table.has_header else table.names[i]
+        name = GENRES if i == unnamed else table.names[i]
         if i in (item, title):
             continue
         if len(keys) - 2 == MAX_ATTRIBUTES:
@@ -214,7 +221,7 @@ def _values(
     """
     values: list[Any]
     if (lists := table.lists(i)) is not None:
-        values = [tuple(str(x) for x in cell or () if x is not None) or None for cell in lists]
+        values = [_entries(cell or ()) or None for cell in lists]
         return [values[row] if row >= 0 else None for row in rows.tolist()]
     codes, texts = table.codes(i, quietly=True)
     try:
@@ -228,15 +235,16 @@ def _values(
         if strictly:
             raise
         found = "text"
-        table.notes.append(f"{error}; so the column is read as text")
+        table.notes.append(f"{first_fault(error)}; so the column is read as text")
     if found == "boolean":
         flags = BOOLEANS | {"1": True, "0": False}
         values = [None if is_missing(text) else flags.get(text.lower(), text) for text in texts]
     elif name == TITLE:
         values = texts
+    elif table.declared.get(i) == "words":
+        values = [tuple(text.split()) for text in texts]
     else:
-        is_list = attribute_key(name) in _LISTS
-        values = [_split(t) or None if is_list or "|" in t or t[:2] == '["' else t for t in texts]
+        values = [_split(text, attribute_key(name) in _LISTS) for text in texts]
     return [values[code] if code >= 0 else None for code in np.append(codes, -1)[rows].tolist()]
 
 
@@ -265,7 +273,7 @@ def _prices(table: Table, i: int) -> Doubles:
     try:
         return table.numbers(i)
     except InvalidInput as error:
-        table.notes.append(f"{error}; so no prices are read")
+        table.notes.append(f"{first_fault(error)}; so no prices are read")
         return np.zeros(len(table))
 
 
@@ -299,11 +307,18 @@ def _written(file: File) -> float:
     return Path(path).stat().st_mtime if path else -np.inf
 
 
-def _split(text: str) -> tuple[str, ...]:
-    parts = text.split("|") if "|" in text else re.split("[,;]", text)
-    if text.startswith('["'):
-        try:
-            parts = [*map(str, json.loads(text))]
-        except (ValueError, RecursionError):
-            parts = [text]
-    return tuple(name for name in map(str.strip, parts) if name and name != _NO_GENRES)
+def _split(text: str, is_list: bool) -> Value | None:
+    """The entries of a list, or `text` if it is none. Commas part them only if it `is_list`."""
+    entries = parse_list(text)
+    if entries is None and ("|" in text or is_list):
+        entries = text.split("|") if "|" in text else re.split("[,;]", text)
+    return text if entries is None else _entries(entries) or None
+
+
+def _entries(cell: Iterable[Any]) -> tuple[str, ...]:
+    """An object, such as {"id": 18, "name": "Drama"}, stands for its name."""
+    named = (each.get("name", each) if isinstance(each, dict) else each for each in cell)
+    texts = (
+        str(each).encode(errors="replace").decode().strip() for each in named if each is not None
+    )
+    return tuple(text for text in texts if text and text != _NO_GENRES)

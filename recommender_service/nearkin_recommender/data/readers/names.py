@@ -41,6 +41,7 @@ TITLE = (
     "lineitemname",
 )
 ITEM = (*ITEM_ID, *TITLE)
+ITEM_LISTS = _words("items products lineitems itemids productids itemlist skus movies cart")
 GENRES = _words("genres genre categories category")
 
 RATING = _words("rating ratings stars overall")
@@ -60,11 +61,15 @@ EVENT = _words(
     "interaction interactiontype feedbacktype activity activitytype",
 )
 ORDER = _ids("order", "invoice", "transaction", "receipt", "basket")
+RECOMMENDATION = ("recommendationid",)
 # Types that are not standard, but that a file may be named after.
 OWN_TYPES = _words("wishlist like dislike favorite favourite bookmark share play download")
 
 # The endings of numeric columns that are no feedback, as in `order_id` and `unit_price`.
 OTHER = _words("id no number code index price age year zip")
+
+# Words in the names of dates that tell of a user or an item, and not of an event.
+OTHER_DATES = re.compile("sign.?up|birth|regist|joined|releas|publi|expir", re.IGNORECASE)
 
 # Files, without their endings.
 RATINGS_FILES = _words("ratings rating u.data user_artists interactions events")

@@ -2,21 +2,29 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
 
 from nearkin.errors import InvalidInput
-from nearkin.recommender.options import FitOptions
-from nearkin_common.tables import ReadOptions, Table, read_table
+from nearkin.recommender.options import ColumnOptions, FitOptions
+from nearkin_common.tables import Table, read_table
+from nearkin_common.tables.faults import first_fault
 from nearkin_common.tables.files import File
 from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers import names
 from nearkin_recommender.data.readers.feedback import Spread
 from nearkin_recommender.data.readers.items import Items, items_within, merge, with_titles
-from nearkin_recommender.data.readers.roles import Roles, check_folder_names, decide_roles
+from nearkin_recommender.data.readers.roles import (
+    Roles,
+    check_folder_names,
+    decide_roles,
+    refuse_all,
+)
 from nearkin_recommender.data.readers.rows import Gaps, apply_roles
+from nearkin_recommender.data.readers.shapes import as_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,13 +73,24 @@ def read_part(
     part: Part, options: FitOptions, roles: Roles | None
 ) -> tuple[Interactions, Survey] | None:
     """The rows of `part`, or None for an empty one in a folder. The first decides the `roles`."""
-    table = table_of(part, options)
-    if table is None:
+    if (table := table_of(part, options)) is None:
         return None
+    found = table.read(partial(_surveyed, part=part, options=options, roles=roles))
+    del table
+    pa.default_memory_pool().release_unused()
+    return found
+
+
+def _surveyed(
+    table: Table, part: Part, options: FitOptions, roles: Roles | None
+) -> tuple[Interactions, Survey]:
     roles = roles.within(table) if roles and not part.named_type else _decide(table, part, options)
-    rows, gaps, spread, oldest, types, _ = apply_roles(table, roles)
+    try:
+        rows, gaps, spread, oldest, types, _ = apply_roles(table, roles)
+    except InvalidInput as error:
+        refuse_all(error, table, roles.value, roles.time, None if roles.is_typed else options)
     items = items_within(table, roles)
-    survey = Survey(
+    return rows, Survey(
         roles,
         len(table),
         {note.removeprefix(f"{table.source}: "): table.source for note in table.notes},
@@ -83,9 +102,6 @@ def read_part(
         dict.fromkeys(rows.item_ids),
         items,
     )
-    del table
-    pa.default_memory_pool().release_unused()
-    return rows, survey
 
 
 def _decide(table: Table, part: Part, options: FitOptions) -> Roles:
@@ -96,12 +112,16 @@ def _decide(table: Table, part: Part, options: FitOptions) -> Roles:
     return with_titles(table, roles, None if part.has_items_file else options.title_column)
 
 
-def table_of(part: Part, options: ReadOptions) -> Table | None:
+def table_of(part: Part, options: ColumnOptions) -> Table | None:
     """The part's table. It and its errors go by the part's path, as names recur in partitions."""
     expected = [*names.USER, *names.ITEM, *names.VALUE, *names.TIME, *names.EVENT]
+    baskets = None if options.layout is None else options.layout == "baskets"
     try:
-        table = read_table(part.data, options, expected_names=expected)
+        table = read_table(part.data, options, expected_names=expected, baskets=baskets)
+        table = table.read(partial(as_rows, options=options))
     except InvalidInput as error:
+        if error.reason == "RAGGED_ROW" and baskets is None and first_fault(error) == str(error):
+            error.args = (f"{error}. If each line is a list of items, give --layout baskets",)
         if not part.name:
             raise
         if error.reason == "EMPTY_TABLE":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,15 @@ from nearkin_recommender.data.events import PURCHASE, RATING
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Interactions
 from nearkin_recommender.data.readers import names
+from nearkin_recommender.data.readers.feedback import find_unrated
 from nearkin_recommender.data.readers.names import type_in_name
 from nearkin_recommender.data.readers.parts import Part, table_of
-from nearkin_recommender.data.readers.roles import Roles, check_folder_names, decide_roles
+from nearkin_recommender.data.readers.roles import (
+    Roles,
+    check_folder_names,
+    decide_roles,
+    refuse_all,
+)
 from nearkin_recommender.data.readers.rows import apply_roles, optional_ids_of
 from nearkin_recommender.data.readers.sources import opened
 from nearkin_recommender.data.scale import as_written
@@ -38,7 +45,8 @@ class EventFile:
         with opened(data, options) as source:
             for part in source.parts:
                 if (table := table_of(part, options)) is not None:
-                    self._parts.append(_read(table, part, feedback, options))
+                    read = partial(_read, part=part, feedback=feedback, options=options)
+                    self._parts.append(table.read(read))
         if source.left_out:
             note(f"not read, as their names tell no type: {listed(source.left_out)}")
         if not any(len(part.rows) for part in self._parts):
@@ -46,13 +54,11 @@ class EventFile:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for table, roles, rows, places in self._parts:
-            orders = [None] * len(rows)
-            if roles.order is not None:
-                codes, ids = optional_ids_of(table, roles.order)
-                orders = np.array([*ids, None], object)[codes[places]].tolist()
+            orders = _ids(table, roles.order, places)
+            sources = _ids(table, table.find(names.RECOMMENDATION), places)
             columns = rows.users, rows.items, rows.kinds, rows.values, rows.times
-            for user, item, kind, value, time, order in zip(
-                *(column.tolist() for column in columns), orders, strict=True
+            for user, item, kind, value, time, order, source in zip(
+                *(column.tolist() for column in columns), orders, sources, strict=True
             ):
                 yield {
                     "user": rows.user_ids[user],
@@ -61,6 +67,7 @@ class EventFile:
                     "value": as_written(value),
                     "time": None if time == NO_TIME else time,
                     "order": order,
+                    "recommendation_id": source,
                 }
 
     def place(self, index: int) -> str:
@@ -71,13 +78,23 @@ class EventFile:
         raise IndexError(index)
 
 
+def _ids(table: Table, i: int | None, places: Longs) -> list[str | None]:
+    if i is None:
+        return [None] * len(places)
+    codes, ids = optional_ids_of(table, i)
+    return list(np.array([*ids, None], object)[codes[places]])
+
+
 def _read(table: Table, part: Part, feedback: str, options: ColumnOptions) -> _Read:
     named_type = part.named_type or type_in_name(table.source) * (feedback == "events")
     roles = decide_roles(table, options, None, named_type)
     check_folder_names(roles, part.name, options)
     if not roles.is_typed:
         roles = replace(roles, named_type=_plain_type(roles, feedback))
-    rows, gaps, *_, kept = apply_roles(table, roles, undated="now")
+    try:
+        rows, gaps, spread, *_, kept = apply_roles(table, roles, undated="now")
+    except InvalidInput as error:
+        refuse_all(error, table, roles.value, roles.time, options)
     is_rating = rows.kinds == RATING
     counting = is_rating | (rows.values > 0 if feedback == "clicks" else rows.values != 0)
     for text in [*table.notes, f"{table.source}: {roles.describe('events')}"]:
@@ -87,6 +104,10 @@ def _read(table: Table, part: Part, feedback: str, options: ColumnOptions) -> _R
     if skipped := int((~counting).sum()):
         least = "0 or less" if feedback == "clicks" else "0"
         note(f"{table.source}: rows skipped for a value of {least}: {skipped:,}")
+    if (unrated := find_unrated(spread, options)) is not None:
+        seen = is_rating & (rows.values == np.float32(unrated))
+        counting &= ~seen
+        note(f"{table.source}: rows skipped for --unrated {unrated:g}: {seen.sum():,}")
     is_known = is_rating | (rows.times != NO_TIME) | ((rows.kinds == PURCHASE) & (rows.orders != 0))
     if untimed := int((counting & ~is_known).sum()):
         note(

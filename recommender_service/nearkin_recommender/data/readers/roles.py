@@ -1,17 +1,24 @@
 """Decides which columns of a table hold the users, items, values and times."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
+from typing import Any, NoReturn
 
 from nearkin.errors import InvalidInput, listed, quoted
-from nearkin.recommender.options import ColumnOptions, Feedback
+from nearkin.recommender.options import ColumnOptions, Feedback, FitOptions
+from nearkin_common.tables.faults import Faults
 from nearkin_common.tables.table import Table, key
-from nearkin_recommender.data.readers import names
-from nearkin_recommender.data.readers.feedback import is_yes_or_no
+from nearkin_recommender.data.readers import contents, names
+from nearkin_recommender.data.readers.feedback import (
+    USUAL_TOP,
+    Spread,
+    decide_feedback,
+    find_unrated,
+    is_yes_or_no,
+    values_of,
+)
+from nearkin_recommender.data.readers.shapes import may_be_matrix
 from nearkin_recommender.data.readers.types import event_column
 
 _USUAL = {"user": names.USER, "item": names.ITEM, "value": names.VALUE, "time": names.TIME}
@@ -23,9 +30,12 @@ _ENDINGS = {
     "time": ("timestamp", "timestampms", "datetime", "date"),
 }
 _OPTIONAL = ("value", "time", "event", "order")
-_LEAST_TIME = 1e7  # as seconds, April 1970; far above any usual count
+_OR_NONE = {"value": ", or 'none' if each row counts once", "time": ", or 'none'"}
+_LISTED = 100  # columns
+_MANY_ROWS = 20
 
-Found = dict[str, int | None]
+Found = dict[str, int | None]  # each role's column
+Doubts = dict[str, list[int]]  # the columns that may have a role
 
 
 @dataclass(frozen=True)
@@ -89,43 +99,35 @@ class Roles:
 def decide_roles(
     table: Table, options: ColumnOptions, feedback: Feedback | None, named_type: str = ""
 ) -> Roles:
-    """Go by the options, then by the columns' names, then by the order user, item, value, time."""
+    """Go by the options, the columns' names, their cells, and last the order user, item, value,
+    time. One error names all the options that are then still needed."""
     if len(table.names) < 2:
         raise InvalidInput(
             f"{table.source} has one column, but needs one of users and one of items; "
             "if it has them, give --separator"
         )
-    found = _given(table, options)
-    named = _by_name(table, found)
-    found |= named
+    found, doubts = _given(table, options), Doubts()
+    if (i := table.find(names.RECOMMENDATION)) in _unused(table, found):
+        found["recommendation"] = i
+    named = _by_name(table, found, doubts)
     if "event" not in found and feedback != "ratings":
         found["event"] = event_column(table, _unused(table, found), "item" in found)
-    if "user" not in found or "item" not in found:
-        _ids_by_order(table, found, may_guess=not named.keys() & {"user", "item"})
-    user, item = found["user"], found["item"]
-    assert user is not None
-    assert item is not None
+    _time_by_cells(table, found, doubts)
+    by_order = not named & {"user", "item"}
+    _ids_by_order(table, found, doubts, may_guess=by_order)
     if "order" not in found:
         found["order"] = _order_column(table, found)
     event = found.get("event")
     if is_typed := event is not None or bool(named_type):
         _values_of_events(table, found, is_given=options.value_column is not None)
+    if (is_typed and table.has_header) or feedback == "clicks":
+        found.setdefault("value", None)
+        doubts.pop("value", None)
+    _rest_by_order(table, found, doubts, by_order, is_wanted=bool(feedback))
 
-    rest = [i for i in _unused(table, found) if not _is_other(table, i)]
-    by_order = not named.keys() & {"user", "item"} and len(rest) <= 2
-    if "time" not in found and by_order:
-        fourth = rest[1] if len(rest) == 2 and not table.has_header else None
-        found["time"] = next((i for i in reversed(rest) if _holds_times(table, i)), fourth)
-    if "value" not in found and feedback != "clicks" and not (is_typed and table.has_header):
-        rest = [i for i in rest if i not in found.values()]
-        if table.has_header:
-            rest = [i for i in rest if table.is_numeric(i) or is_yes_or_no(table, i)]
-        if len(rest) == 1 and (by_order or feedback):
-            found["value"] = rest[0]
-        elif rest:
-            raise _doubt(table, "value", rest, ", or 'none' if each row counts once")
-    value, time, order, rating = map(found.get, ("value", "time", "order", "rating"))
-    named_type = named_type if event is None else ""
+    user, item, value, time, order, rating = map(found.get, (*_USUAL, "order", "rating"))
+    if doubts or user is None or item is None:
+        refuse_all(_doubt(table, doubts), table, value, time, None if is_typed else options)
     return Roles(
         table.source,
         table.names,
@@ -137,8 +139,28 @@ def decide_roles(
         event,
         order,
         rating,
-        named_type,
+        named_type if event is None else "",
     )
+
+
+def refuse_all(
+    error: InvalidInput,
+    table: Table,
+    value: int | None,
+    time: int | None,
+    options: ColumnOptions | None,
+) -> NoReturn:
+    """Raise `error`, with all that would stop the next try at reading the values and times."""
+    faults = Faults([error])
+    with faults.gathering():
+        if value is not None:
+            spread = Spread.of(table, value, values_of(table, value))
+            if isinstance(options, FitOptions) and find_unrated(spread, options) is None:
+                decide_feedback(table.source, spread, options.feedback)
+    with faults.gathering():
+        if time is not None:
+            table.times(time)
+    raise faults.joined() from None
 
 
 def _order_column(table: Table, found: Found) -> int | None:
@@ -190,63 +212,164 @@ def _given(table: Table, options: ColumnOptions) -> Found:
     return found
 
 
-def _by_name(table: Table, given: Found) -> Found:
-    found: Found = {}
+def _by_name(table: Table, found: Found, doubts: Doubts) -> set[str]:
+    """The roles that it finds. A column whose cells belie its name gives way to the next."""
+    before = {*found}
     for role, usual in _USUAL.items():
-        if role in given or not table.has_header:
+        if role in found or not table.has_header:
             continue
-        keys = {i: key(table.names[i]) for i in _unused(table, given | found)}
-        fits = [i for name in usual for i in keys if keys[i] == name][:1]
-        fits = fits or [i for i in keys if names.ends_in(table.names[i], _ENDINGS[role])]
-        if len(fits) > 1:
-            raise _doubt(table, role, fits)
-        if fits:
+        keys = {i: key(table.names[i]) for i in _unused(table, found)}
+        whole = [i for name in usual for i in keys if keys[i] == name]
+        fits = whole + [
+            i for i in keys if i not in whole and names.ends_in(table.names[i], _ENDINGS[role])
+        ]
+        belied = [i for i in fits if _is_belied(table, i, role, found, is_alone=len(fits) == 1)]
+        found |= {f"none {i}": i for i in belied}
+        fits = [i for i in fits if i not in belied]
+        if role == "time":  # as between `event_date` and `event_timestamp`
+            exact = [i for i in fits if i in whole or "timestamp" in keys[i]]
+            fits = exact or fits
+        if fits and (len(fits) == 1 or fits[0] in whole):
             found[role] = fits[0]
-    return found
+        elif fits:
+            doubts[role] = fits
+    return (found.keys() | doubts.keys()) - before
 
 
-def _ids_by_order(table: Table, found: Found, may_guess: bool) -> None:
+def _is_belied(table: Table, i: int, role: str, found: Found, is_alone: bool) -> bool:
+    """Whether a column is empty, or is a value or a time that tells of the item or the user."""
+    name, item = table.names[i], found.get("item")
+    if role == "time" and names.OTHER_DATES.search(name):
+        return True
+    if is_alone and (role != "value" or names.ends_in(name, (*names.RATING, *names.COUNT))):
+        return False
+    if role in ("value", "time") and item is not None and contents.describes(table, i, item):
+        return not names.ends_in(name, names.COUNT)
+    return not is_alone and contents.is_empty(table, i)
+
+
+def _time_by_cells(table: Table, found: Found, doubts: Doubts) -> None:
+    """The one column of dates; or of timestamps, unless it stands where an id would."""
+    if "time" in found or "time" in doubts:
+        return
+    free, item = _free(table, found, doubts), found.get("item")
+    ids = free[: len({"user", "item"} - found.keys() - doubts.keys())]
+    times = [
+        i
+        for i in free
+        if (table.is_dated(i) or (i not in ids and contents.holds_timestamps(table, i)))
+        and not (_is_other(table, i) or names.OTHER_DATES.search(table.names[i]))
+        and not (item is not None and contents.describes(table, i, item))
+    ]
+    if len(times) == 1 and len(free) > len(ids):
+        found["time"] = times[0]
+
+
+def _ids_by_order(table: Table, found: Found, doubts: Doubts, may_guess: bool) -> None:
     """Give the first free columns to the ids still wanted, where the table leaves little choice."""
-    wanted = [role for role in ("user", "item") if role not in found]
-    free = [i for i in _unused(table, found) if not _is_row_names(table, i)]
+    wanted = [role for role in ("user", "item") if role not in found and role not in doubts]
+    if not wanted:
+        return
+    free = _free(table, found, doubts)
+    possible = [i for i in free if contents.may_hold_ids(table, i)]
+    if "user" in wanted:
+        _check_many_users(table, found, possible)
+    ids, rest = free[: len(wanted)], free[len(wanted) :]
     spare = len({"value", "time"} - found.keys()) if may_guess else 0
-    if not len(wanted) <= len(free) <= len(wanted) + spare:
-        raise _doubt(table, wanted[0], free or range(len(table.names)))
-    for role, i in zip(wanted, free, strict=False):
-        if table.is_numeric(i) and any(
-            "." in text.removesuffix(".0") for text in table.codes(i)[1]
+    if ids == possible[: len(wanted)] and len(ids) == len(wanted) and len(rest) <= spare:
+        if not (rest and rest[0] in possible and _is_misplaced(table, ids, rest[0])):
+            found |= dict(zip(wanted, ids, strict=True))
+            return
+        if "time" not in found and (
+            times := [i for i in ids if contents.holds_timestamps(table, i)]
         ):
-            raise _doubt(table, role, free)  # measurements, not ids
-        found[role] = i
+            doubts["time"] = times
+    doubts |= dict.fromkeys(wanted, possible or free)
+
+
+def _is_misplaced(table: Table, ids: Sequence[int], following: int) -> bool:
+    """Whether stars or timestamps stand where an id should, and the `following` column has none."""
+    if contents.holds_ratings(table, following) or contents.holds_timestamps(table, following):
+        return False
+    if len(table) >= _MANY_ROWS and contents.holds_ratings(table, ids[-1]):
+        return len(table.codes(ids[-1])[1]) <= USUAL_TOP + 1
+    return any(contents.holds_timestamps(table, i) for i in ids)
+
+
+def _check_many_users(table: Table, found: Found, possible: Sequence[int]) -> None:
+    """Refuse a table in which no two rows can share an item, such as one reader's own export."""
+    item = found.get("item")
+    items = [i for i in possible if not _is_other(table, i)] if item is None else [item]
+    is_listing = item is not None or (found.get("value") is not None and len(items) > 0)
+    if is_listing and len(table) > 2 and all(contents.never_repeats(table, i) for i in items):
+        raise InvalidInput(
+            f"{table.source} names no users and has each item once, as one person's list or a "
+            "catalog does. A recommender learns from many users who have items in common; such a "
+            "list can be the history in a request, or the --items of their ratings",
+            reason="ONE_USER",
+        )
+
+
+def _rest_by_order(
+    table: Table, found: Found, doubts: Doubts, by_order: bool, is_wanted: bool
+) -> None:
+    """The time and the value, among the columns left. With `is_wanted`, a value is expected."""
+    rest = [i for i in _free(table, found, Doubts()) if not _is_other(table, i)]
+    if open_ids := len(doubts.keys() & {"user", "item"}):
+        values = [i for i in rest if contents.holds_values(table, i)]
+        others = {*doubts.get("user", ()), *doubts.get("item", ())}
+        for_ids = max(0, open_ids - len(others - {*values}))
+        if "value" not in found and len(values) > for_ids:
+            doubts.setdefault("value", values)
+        return
+    time = found.get("time")
+    is_usual = time is None or time > (found["item"] or 0)
+    by_order = by_order and len(rest) + (time is not None) <= 2
+    if "time" not in found and by_order:
+        fourth = rest[1] if len(rest) == 2 and not table.has_header else None
+        times = (i for i in reversed(rest) if contents.may_hold_times(table, i))
+        found["time"] = next(times, fourth)
+    if "value" in found or "value" in doubts:
+        return
+    rest = [i for i in rest if i not in found.values()]
+    if table.has_header:
+        rest = [i for i in rest if table.is_numeric(i) or is_yes_or_no(table, i)]
+    elif not is_usual:
+        rest = [i for i in rest if contents.holds_values(table, i)]
+    if len(rest) == 1 and ((by_order and is_usual) or is_wanted):
+        found["value"] = rest[0]
+    elif rest:
+        doubts["value"] = rest
 
 
 def _unused(table: Table, found: Found) -> list[int]:
-    return [i for i in range(len(table.names)) if i not in found.values()]
+    taken = {*found.values()}
+    return [i for i in range(len(table.names)) if i not in taken]
 
 
-def _is_row_names(table: Table, i: int) -> bool:
-    """Whether this is the unnamed first column that pandas and R write."""
-    return table.has_header and i == 0 and key(table.names[0]) in ("column1", "unnamed0", "index")
+def _free(table: Table, found: Found, doubts: Doubts) -> list[int]:
+    """The unused columns that neither number the rows nor are in doubt for a role."""
+    claimed = {i for columns in doubts.values() for i in columns}
+    unused = _unused(table, found)
+    return [i for i in unused if i not in claimed and not contents.is_row_names(table, i)]
 
 
 def _is_other(table: Table, i: int) -> bool:
-    if key(table.names[i]) in names.EVENT and len(table.codes(i)[1]) == 1:
+    if key(table.names[i]) in names.EVENT and len({*table.texts(i)}) == 1:
         return True  # it says only that something happened
-    return _is_row_names(table, i) or names.ends_in(table.names[i], names.OTHER)
+    return names.ends_in(table.names[i], (*names.OTHER, *_ENDINGS["time"]))
 
 
-def _holds_times(table: Table, i: int) -> bool:
-    if table.is_numeric(i):
-        values = table.numbers(i)
-        return bool(2 * (values >= _LEAST_TIME).sum() > np.isfinite(values).sum())
-    texts = table.codes(i)[1][:100]
-    return 2 * sum(bool(re.search(r"\d.*[-/. ].*\d", text)) for text in texts) > len(texts)
-
-
-def _doubt(table: Table, role: str, columns: Iterable[int], more: str = "") -> InvalidInput:
-    among = listed([table.names[i] for i in columns])
-    return InvalidInput(
-        f"{table.source}: cannot tell which column holds the {role}s, among {among}; "
-        f"give --{role}-column with a name or a position{more}",
-        reason="AMBIGUOUS_FILE",
-    )
+def _doubt(table: Table, doubts: Doubts) -> InvalidInput:
+    lines = [f"{table.source}: cannot tell what all the columns hold; give"]
+    for role in filter(doubts.__contains__, _USUAL):
+        columns = doubts[role] or range(len(table.names))
+        among = listed(
+            [table.names[i] if table.has_header else str(i + 1) for i in columns], _LISTED
+        )
+        lines.append(f"  --{role}-column with one of {among}{_OR_NONE.get(role, '')}")
+    if "item" in doubts and may_be_matrix(table):
+        lines.append("or, if each column after the users' is an item, only --layout matrix")
+    elif "item" in doubts and not table.has_header:
+        lines.append("or, if each line is a list of items, only --layout baskets")
+    return InvalidInput("\n".join(lines), reason="AMBIGUOUS_FILE")

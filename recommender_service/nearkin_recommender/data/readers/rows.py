@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.errors import InvalidInput
 from nearkin_common.arrays import Doubles, Flags, Ints
 from nearkin_common.tables.missing import MISSING
 from nearkin_common.tables.table import Table
@@ -135,9 +134,5 @@ def _numbers(table: Table, i: int | None) -> Doubles:
     if i is None:
         return np.full(len(table), np.nan)
     values = values_of(table, i)
-    if (huge := np.abs(values) > MAX_VALUE).any():
-        raise InvalidInput(
-            f"{table.where(int(huge.argmax()), i)}: the value is over the limit of {MAX_VALUE:g}",
-            reason="BAD_CELL",
-        )
+    table.refuse(i, np.abs(values) > MAX_VALUE, f"the value is over the limit of {MAX_VALUE:g}")
     return values

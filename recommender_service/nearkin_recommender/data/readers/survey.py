@@ -1,10 +1,12 @@
 """Reads all the parts of a source, and decides what only all of them together can tell."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+
+import numpy as np
 
 from nearkin.errors import InvalidInput, listed
 from nearkin.plugins import Data
@@ -13,11 +15,15 @@ from nearkin.recommender.options import FitOptions
 from nearkin_common.tables.files import File
 from nearkin_recommender.data.aggregation import Aggregation
 from nearkin_recommender.data.dataset import Dataset, Description
-from nearkin_recommender.data.events import Events
+from nearkin_recommender.data.events import RATING, ROW, VIEW, Events
 from nearkin_recommender.data.histories import NO_TIME
 from nearkin_recommender.data.interactions import Forgotten, Interactions, Outline, grouped
 from nearkin_recommender.data.readers import types
-from nearkin_recommender.data.readers.feedback import decide_feedback, feedback_of_types
+from nearkin_recommender.data.readers.feedback import (
+    decide_feedback,
+    feedback_of_types,
+    find_unrated,
+)
 from nearkin_recommender.data.readers.items import Items, describe_attributes, matching_items, merge
 from nearkin_recommender.data.readers.parts import Part, Survey, read_part
 from nearkin_recommender.data.readers.roles import Roles
@@ -42,10 +48,12 @@ class Findings:
     on_layout: list[str]
     on_gaps: list[str]
     on_titles: list[str]
+    unrated: float | None
 
     def grouping(self, by_value: bool, forgotten: Forgotten | None) -> Group:
         """The function that makes a block of all the rows of some users."""
-        return partial(_group, self.description.aggregation, self.item_ids, by_value, forgotten)
+        aggregation = self.description.aggregation
+        return partial(_group, aggregation, self.unrated, self.item_ids, by_value, forgotten)
 
     def dataset(self, outlines: Sequence[Outline], events: Blocks[Events]) -> Dataset:
         """The data set of those blocks. The user is told all that was decided."""
@@ -65,14 +73,26 @@ class Findings:
 
 def _group(
     aggregation: Aggregation,
+    unrated: float | None,
     item_ids: Vocabulary,
     by_value: bool,
     forgotten: Forgotten | None,
     rows: Interactions,
 ) -> tuple[Outline, Events]:
+    counts = {}
+    if unrated is not None:  # such rows are views, which a model of ratings only keeps out of lists
+        rated = [RATING] if aggregation.adds_up else [RATING, ROW]
+        seen = (rows.values == np.float32(unrated)) & np.isin(rows.kinds, rated)
+        counts[f"rows with {unrated:g}, taken as seen but unrated (see --unrated)"] = int(
+            seen.sum()
+        )
+        values, kinds = np.where(seen, 1, rows.values), np.where(seen, VIEW, rows.kinds)
+        rows = replace(rows, values=values, kinds=kinds)
     held = [rows.retyped([*aggregation.weights])]
     del rows  # so that `grouped` can free them
-    return grouped(held.pop(), aggregation.feedback, item_ids, by_value, forgotten)
+    outline, events = grouped(held.pop(), aggregation.feedback, item_ids, by_value, forgotten)
+    outline.dropped.update(counts)
+    return outline, events
 
 
 def read_dataset(
@@ -104,8 +124,11 @@ def survey(
     source: Source, options: FitOptions, read: Reader, live: Interactions | None
 ) -> Findings:
     whole = _all_parts(source, read)
-    roles, parts, spread = whole.roles, len(source.parts), whole.spread
+    roles, parts = whole.roles, len(source.parts)
     table = source.name if parts > 1 else roles.source
+    unrated = _unrated(table, whole, options)
+    if (spread := whole.spread) and unrated is not None:
+        spread = whole.spread = spread.without(unrated)
     aggregation = _aggregation(table, whole, options, live)
     feedback = aggregation.feedback
     layout = [f"{part}: {text}" for text, part in islice(whole.notes.items(), _MAX_NOTES)]
@@ -122,7 +145,7 @@ def survey(
     layout += types.describe(whole.types, aggregation.weights, options.event_weights())
     items, titles = _items(whole, source.items_file, options)
     ends = None
-    if spread and feedback == "ratings":
+    if spread and spread.count and feedback == "ratings":
         ends = likely_ends(spread.low, spread.high, spread.count)
     return Findings(
         description=Description(source.name or table, aggregation, ends, items),
@@ -130,7 +153,22 @@ def survey(
         on_layout=[] if source.name == PACKAGED else layout,
         on_gaps=[f"rows {lack}: {n:,}, first at {at}" for lack, (n, at) in whole.gaps.items()],
         on_titles=titles,
+        unrated=unrated,
     )
+
+
+def _unrated(source: str, whole: Survey, options: FitOptions) -> float | None:
+    """It holds only if the other values are ratings."""
+    if (value := find_unrated(whole.spread, options)) is None:
+        return None
+    rest = whole.spread and whole.spread.without(value)
+    if whole.types["rating"] or decide_feedback(source, rest, options.feedback) == "ratings":
+        return value
+    if options.unrated is not None:
+        raise InvalidInput(
+            f"--unrated needs ratings; if {source} has them, give --feedback ratings"
+        )
+    return None
 
 
 def _aggregation(
