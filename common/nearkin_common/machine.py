@@ -2,6 +2,8 @@
 
 import functools
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import joblib
 
@@ -10,6 +12,15 @@ import joblib
 def core_count() -> int:
     """The cores that this process may run on, or its container's CPU quota if that is less."""
     return int(joblib.cpu_count())
+
+
+def memory_limit() -> int:
+    """The machine's memory in bytes, or its container's limit if that is less."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in "memory.max", "memory/memory.limit_in_bytes":  # cgroups 2 and 1
+        with suppress(OSError, ValueError):  # it is absent, or "max"
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
 
 
 def follow_cpu_quota() -> None:

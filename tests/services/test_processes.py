@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import threading
 
@@ -11,8 +12,11 @@ import psutil
 import pytest
 
 from nearkin import Classifier, Recommender
+from nearkin.addresses import Address
 from nearkin.v1.classifier_pb2 import ClassifyRequest
+from nearkin_common.serving.growth import Load
 from tests.faults import terminate_under_load
+from tests.load import callers
 from tests.servers import NEARKIN, eventually, free_address, nearkin, needs_linux, serve
 
 SETOSA = [5.1, 3.5, 1.4, 0.2]
@@ -90,6 +94,46 @@ def test_a_dead_worker_is_replaced_and_none_outlives_the_supervisor(iris_model):
         assert (len(workers), survivor in workers, victim in workers) == (2, True, False)
         server.kill()
         eventually(lambda: all_gone(workers))
+
+
+@pytest.mark.parametrize(
+    ("load", "cores", "expected"),
+    [
+        (Load(1, 1.1, 8, 100), 2, True),
+        (Load(3, 3.5, 2, 100), 8, True),
+        (Load(1, 0.5, 8, 100), 8, False),  # the calls wait for something else, such as the store
+        (Load(1, 7.8, 8, 100), 8, False),  # large batches use every core already
+        (Load(1, 1.1, 1, 100), 8, False),  # a connection stays on one worker
+        (Load(1, 1.0, 8, 100), 1, False),
+        (Load(1, 1.1, 8, 400), 8, False),
+    ],
+)
+def test_a_worker_is_added_only_where_it_helps_and_fits(load, cores, expected):
+    assert load.needs_another(cores, memory=2_000) is expected
+
+
+@needs_linux
+def test_under_lasting_load_a_server_adds_a_worker_that_takes_calls_and_stops_with_it(iris_model):
+    patch = """
+from nearkin_common.serving import growth
+growth.LOOKS = 2
+growth.Load.needs_another = lambda load, *limits: load.workers == 1 < load.connections
+"""
+
+    def reaches(worker):
+        with Classifier(server.address) as iris:
+            assert iris.classify(SETOSA).label == "setosa"
+            return any(each.raddr for each in worker.net_connections())
+
+    with serve("classifier", iris_model, patch=patch) as server:
+        with pytest.raises(OSError, match="in use"):
+            socket.create_server(Address.parse(server.address), reuse_port=True)
+        assert not server.workers()
+        with callers(server.address, ClassifyRequest(values=SETOSA), 8) as statuses:
+            eventually(server.workers)
+        (added,) = server.workers()
+        eventually(lambda: reaches(added))
+        assert (set(statuses), server.stop(), all_gone([added])) == ({"OK"}, 0, True)
 
 
 def test_a_write_through_one_worker_shows_at_once_on_the_others(films_folder):

@@ -1,6 +1,7 @@
 """The gRPC server that both services run in.
 
-`supervisor` starts the workers. In each, `worker` runs a gRPC server and `reloading` keeps its
-model current. `router` checks each call's `access` and runs its servicer on one of the `pools`.
-`public` lists what the public token may do.
+`supervisor` starts the workers, and `growth` says when it needs another. In each, `worker` opens
+the `port`, `reloading` keeps its model current, and `certificates` its TLS files. `router` checks
+each call's `access` and runs it on one of the `pools`, where `routes` takes it to its servicer.
+`public` lists what the public token may do, and `stalls` limits callers who stop halfway.
 """

@@ -25,7 +25,17 @@ class ServerOptions:
             "HOST:PORT",
         ),
     ] = None
-    workers: Annotated[int, option("workers", "Processes that answer.", "N", min=1, max=256)] = 1
+    workers: Annotated[
+        int | None,
+        option(
+            "workers",
+            "Processes that answer. Default: one, and more under lasting load, within the cores "
+            "and memory that it may use.",
+            "N",
+            min=1,
+            max=256,
+        ),
+    ] = None
     max_calls: Annotated[
         int, option("max-calls", "Calls of a kind that a worker holds at once.", "N", min=1)
     ] = 256

@@ -61,6 +61,10 @@ class Pool(ThreadPoolExecutor):
         self._last_end = -float("inf")
 
     @property
+    def held(self) -> int:
+        return len(self._held)
+
+    @property
     def full(self) -> bool:
         return len(self._held) >= self._capacity
 

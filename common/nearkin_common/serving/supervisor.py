@@ -1,6 +1,7 @@
 """Runs a service: takes its port, and keeps its workers going."""
 
 import dataclasses
+import functools
 import multiprocessing
 import os
 import signal
@@ -18,6 +19,7 @@ from nearkin_common.monitoring.ledger import Ledger
 from nearkin_common.service import Service
 from nearkin_common.serving import metrics
 from nearkin_common.serving.access import check_access
+from nearkin_common.serving.growth import Growth
 from nearkin_common.serving.options import ServerOptions
 from nearkin_common.serving.worker import run_worker
 
@@ -34,7 +36,7 @@ def serve(
     end_with(options.parent)
     address = Address.parse(options.listen or DEFAULT_ADDRESSES[kind])
     check_access(address, options)
-    if options.workers > 1 and sys.platform != "linux":
+    if (options.workers or 1) > 1 and sys.platform != "linux":
         raise Unsupported(
             "--workers needs Linux, which spreads one port's connections over several processes; "
             "here, start several servers and give the client all their addresses",
@@ -55,11 +57,12 @@ def serve(
         def announce() -> None:
             say(f"The {kind} is serving on {address}")
 
-        if options.workers == 1:
-            run_worker(service, address, options, announce, cleanup, reservation.close)
-        else:
-            reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-            _supervise(service, address, options, announce)
+        children = _Children(service, address, options)
+        cleanup.callback(children.wait)
+        if (options.workers or 1) == 1:
+            run_worker(service, address, options, announce, cleanup, reservation.close, children)
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        _supervise(children, service.kind, options, announce)
 
 
 def reserve(address: Address) -> socket.socket:
@@ -104,37 +107,72 @@ class _Worker:
             pass
 
 
-def _supervise(
-    service: Service, address: Address, options: ServerOptions, on_ready: Callable[[], None]
-) -> None:
-    def pass_on_hangup() -> None:
-        for worker in workers:
-            if worker.ready.value and worker.process.is_alive() and worker.process.pid:
-                os.kill(worker.process.pid, signal.SIGHUP)
+class _Children:
+    """The workers that run beside this process, whether or not it is one itself."""
 
-    stop = StopRequest(options.parent, on_hangup=pass_on_hangup)
-    options = dataclasses.replace(options, parent=os.getpid())
-    workers = [_Worker(service, address, options) for _ in range(options.workers)]
-    try:
-        while not all(worker.ready.value for worker in workers):
-            if stop.wait(0.02):
-                return
-            if not all(worker.process.is_alive() for worker in workers):
-                raise Unavailable(f"the {service.kind} could not start; see the log above")
-        on_ready()
-        while not stop.wait():
-            for index, worker in enumerate(workers):
-                process = worker.process
-                if not process.is_alive() and time.monotonic() > worker.started + _RESTART_SECONDS:
-                    facts = {"worker": process.pid, "exit_code": process.exitcode}
-                    log.warning("replacing a worker that ended", extra=facts)
-                    if options.metrics and process.pid:
-                        metrics.drop_gauges(process.pid)
-                    workers[index] = _Worker(service, address, options)
-    finally:
-        for worker in workers:
+    def __init__(self, service: Service, address: Address, options: ServerOptions) -> None:
+        self.workers: list[_Worker] = []
+        self._has_metrics = bool(options.metrics)
+        own = dataclasses.replace(options, parent=os.getpid(), workers=options.workers or 2)
+        self._start = functools.partial(_Worker, service, address, own)
+        may_grow = options.workers is None and sys.platform == "linux"
+        self._growth = Growth(address.port) if may_grow else None
+
+    def add(self) -> None:
+        self.workers.append(self._start())
+
+    def tend(self, calls_wait: bool = False) -> None:
+        """Replace any that have ended, and add one if the load asks for it."""
+        for index, worker in enumerate(self.workers):
+            process = worker.process
+            if not process.is_alive() and time.monotonic() > worker.started + _RESTART_SECONDS:
+                facts = {"worker": process.pid, "exit_code": process.exitcode}
+                log.warning("replacing a worker that ended", extra=facts)
+                if self._has_metrics and process.pid:
+                    metrics.drop_gauges(process.pid)
+                self.workers[index] = self._start()
+        ready = self._ready()
+        if (
+            self._growth
+            and len(ready) == len(self.workers)
+            and self._growth.is_due(calls_wait, ready)
+        ):
+            log.info("adding a worker for the load", extra={"workers": len(ready) + 2})
+            self._growth.share_port()
+            self.add()
+
+    def hang_up(self) -> None:
+        for pid in self._ready():
+            os.kill(pid, signal.SIGHUP)
+
+    def terminate(self) -> None:
+        for worker in self.workers:
             worker.process.terminate()
+
+    def wait(self) -> None:
+        """Stop them, and give them the time to drain."""
+        self.terminate()
         deadline = time.monotonic() + GRACE_SECONDS + 3
-        for worker in workers:
+        for worker in self.workers:
             worker.process.join(max(0, deadline - time.monotonic()))
             worker.process.kill()
+
+    def _ready(self) -> list[int]:
+        alive = (each.process for each in self.workers if each.ready.value)
+        return [process.pid for process in alive if process.is_alive() and process.pid]
+
+
+def _supervise(
+    children: _Children, kind: str, options: ServerOptions, on_ready: Callable[[], None]
+) -> None:
+    stop = StopRequest(options.parent, on_hangup=children.hang_up)
+    for _ in range(options.workers or 1):
+        children.add()
+    while not all(worker.ready.value for worker in children.workers):
+        if stop.wait(0.02):
+            return
+        if not all(worker.process.is_alive() for worker in children.workers):
+            raise Unavailable(f"the {kind} could not start; see the log above")
+    on_ready()
+    while not stop.wait():
+        children.tend()

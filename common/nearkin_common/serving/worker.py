@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 from nearkin import extras
 from nearkin.addresses import Address
@@ -24,6 +24,14 @@ from nearkin_common.serving.router import Router
 _LINGER_SECONDS = 0.5  # for the last replies to leave, and for clients to pick another replica
 
 
+class Children(Protocol):
+    """The workers that a server's first one has started."""
+
+    def tend(self, calls_wait: bool) -> None: ...
+    def hang_up(self) -> None: ...
+    def terminate(self) -> None: ...
+
+
 def run_worker(
     service: Service,
     address: Address,
@@ -31,6 +39,7 @@ def run_worker(
     on_ready: Callable[[], None],
     cleanup: ExitStack,
     release_port: Callable[[], None] = lambda: None,
+    children: Children | None = None,
 ) -> NoReturn:
     """Serve until told to stop, then run `cleanup` and end the process.
 
@@ -54,13 +63,15 @@ def run_worker(
             log.info("reloading")
             if certificates:
                 certificates.check(now=True)
+            if children:
+                children.hang_up()
 
         if certificates:
             certificates.check()
         release_port()
         credentials = certificates.credentials() if certificates else None
         names = [descriptor.full_name for descriptor in service.descriptors]
-        port = Port(router, names, address, credentials, shared=options.workers > 1)
+        port = Port(router, names, address, credentials, shared=(options.workers or 1) > 1)
         _favour_short_calls()
         stop = StopRequest(options.parent, on_hangup=reload)
         port.start()
@@ -72,9 +83,13 @@ def run_worker(
                 certificates.check()
             if replica := router.loaded.replica:
                 metrics.store_polled(not replica.failure)
+            if children:
+                children.tend(any(pool.held > 1 for pool in router.pools))
 
         log.info("stopping")
         port.health.stop_serving()
+        if children:
+            children.terminate()
         _drain(router)
     # `server.stop` would answer CANCELLED to the calls that arrive just then. A connection that
     # closes gives them UNAVAILABLE, which every client retries.
