@@ -9,6 +9,7 @@ import typer
 from nearkin.classifier.options import ClassifierOptions, FitOptions, Store
 from nearkin.cli.options import option_groups
 from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
+from nearkin.errors import quoted
 from nearkin_classifier.api.open_inference.options import InferenceOptions
 from nearkin_common.registry.own import folder_for
 from nearkin_common.service import Service
@@ -18,11 +19,12 @@ from nearkin_common.serving.options import ServerOptions, option
 if TYPE_CHECKING:
     from nearkin_classifier.evaluation.forecasts import TwoClasses
     from nearkin_classifier.evaluation.metrics import Evaluation
+    from nearkin_classifier.evaluation.mislabels import Mislabels, Suspect
 
 Data = Annotated[str, typer.Argument(help="A labelled table's file, or 'iris'.", metavar="DATA")]
 
 _MATRIX_CLASSES = 12  # more do not fit a terminal
-_LISTED = 20
+_LISTED, _SUSPECTS = 20, 10
 
 
 @option_groups
@@ -81,60 +83,69 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(help="Also write a page with charts.", metavar="FILE.html")
     ] = None,
+    mislabelled: Annotated[
+        Path | None,
+        typer.Option(
+            help="Write the rows whose labels look wrong, to correct and give to `examples add`.",
+            metavar="FILE.csv",
+        ),
+    ] = None,
     options: FitOptions,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure accuracy on held-out rows, over splits that each train on 66%."""
+    """Measure accuracy on held-out rows, and find the rows whose labels look wrong."""
     from nearkin_classifier.data.dataset import load
     from nearkin_classifier.evaluation import holdout
+    from nearkin_classifier.evaluation.mislabels import find_mislabels
+    from nearkin_common.outputs import check_output
 
+    check_output(report, data, ".html", ".htm")
+    check_output(mislabelled, data, ".csv")
+    dataset = load(data, options)
+    result, mislabels = holdout.evaluate(dataset, splits, seed, way=split), find_mislabels(dataset)
+    if as_json:
+        print_json(result.as_json() | mislabels.as_json())
+    else:
+        _print_evaluation(result, mislabels)
     if report:
         from nearkin_classifier.evaluation.report import write
-        from nearkin_common.reports import check_report_path
 
-        check_report_path(report)
-    dataset = load(data, options)
-    result = holdout.evaluate(dataset, splits, seed, way=split)
-    if as_json:
-        print_json(result.as_json())
-    else:
-        _print_evaluation(result)
-    if report:
-        write(report, result)
+        write(report, result, mislabels)
         remark(f"Wrote {report}")
-
-
-def _print_evaluation(result: "Evaluation") -> None:
-    settings, times = result.settings[0]
-    splits, forecasts = len(result.splits), result.forecasts
-    say(f"Accuracy  {_accuracy(result)}")
-    if result.alternative:
-        say(f"          {_accuracy(result.alternative)}")
-    say(f"Baseline  {result.baseline:.1%}, always answering the most frequent class")
-    if two := forecasts.two_classes:
-        say(
-            f"AUC       {two.auc:.3f}; average precision {two.average_precision:.3f} for "
-            f"{two.positive}, which is {two.share:.1%} of the tested rows"
+    if mislabelled:
+        mislabels.write(mislabelled)
+        remark(
+            f"Wrote {mislabelled}. Correct its column {quoted(dataset.examples.label_name)}, then: "
+            f"nearkin examples add --file {shlex.quote(str(mislabelled))}"
         )
-    say(f"Brier     {forecasts.brier:.3f}; calibration error {forecasts.calibration_error:.1%}")
-    say(
-        f"Coverage  {forecasts.coverage:.1%} for --coverage 0.95, with "
-        f"{forecasts.plausible_labels:.2f} plausible labels a row"
-    )
-    say(f"Settings  {settings}" + (f" (chosen in {times} of {splits} splits)" * (times < splits)))
-    say()
-    if two:
+
+
+def _print_evaluation(result: "Evaluation", mislabels: "Mislabels") -> None:
+    from nearkin_classifier.evaluation import wording
+
+    say("\n".join(wording.verdict(result)) + "\n")
+    print_table(["measure", ">value", "meaning"], wording.measures(result))
+    say(f"\n{wording.method(result)}")
+    say(f"Settings for the whole table: {mislabels.model.settings}\n")
+    if two := result.forecasts.two_classes:
         _print_thresholds(two)
         say()
     _print_classes(result)
+    say()
+    _print_suspects(mislabels.suspects)
 
 
-def _accuracy(result: "Evaluation") -> str:
-    splits, (low, high) = len(result.splits), result.interval
-    how = f"± {result.spread:.1%} over {splits:,} splits" if splits > 1 else "in one split"
-    if cut := result.cut:
-        how = f"on rows with {cut.feature} from {cut.start} on, trained on earlier ones"
-    return f"{result.accuracy:.1%} {how} (95% interval {low:.1%} to {high:.1%})"
+def _print_suspects(suspects: "list[Suspect]") -> None:
+    title = f"Likely mislabelled rows: {len(suspects):,}"
+    if not suspects:
+        say(title)
+        return
+    print_table(
+        ["id", ">row", "label", "suggested", ">probability"],
+        [[s.id, s.row, s.label, s.suggested, f"{s.probability:.0%}"] for s in suspects[:_SUSPECTS]],
+        title
+        + f". The first {_SUSPECTS}; --mislabelled FILE has all" * (len(suspects) > _SUSPECTS),
+    )
 
 
 def _print_thresholds(two: "TwoClasses") -> None:
@@ -149,6 +160,8 @@ def _print_thresholds(two: "TwoClasses") -> None:
 
 
 def _print_classes(result: "Evaluation") -> None:
+    from nearkin_classifier.evaluation.wording import CLASS_MEASURES
+
     largest = sorted(result.classes, key=lambda figures: -figures.rows)[:_LISTED]
     print_table(
         ["class", ">rows", ">precision", ">recall", ">F1"],
@@ -156,7 +169,7 @@ def _print_classes(result: "Evaluation") -> None:
             [name, f"{rows:,}", *("-" if share is None else f"{share:.1%}" for share in shares)]
             for name, rows, _, *shares in (result.classes if len(largest) < _LISTED else largest)
         ],
-        f"The {_LISTED} largest classes" if len(result.classes) > _LISTED else "",
+        f"The {_LISTED} largest classes. " * (len(result.classes) > _LISTED) + CLASS_MEASURES,
     )
     say()
     names = result.examples.classes

@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nearkin.errors import InvalidInput
+from nearkin_common.outputs import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three of Paul Tol's.
 COLORS = [
@@ -24,11 +25,15 @@ COLORS = [
 GRAY = "#98a2ad"
 
 _INK, _RULE = "#5b6673", "#e3e7ec"
+_SIZE = 4.2, 3.0  # in inches: so small that a phone does not shrink the text
 
 
-def chart(x_label: str = "", y_label: str = "", size: tuple[float, float] = (5.6, 3.6)) -> Axes:
-    """Axes to draw on and pass to `svg`. The default size, in inches, fills half the page."""
-    axes = Figure(size, layout="constrained").add_subplot()
+def chart(
+    x_label: str = "",
+    y_label: str = "",
+) -> Axes:
+    """Axes to draw on and pass to `svg`."""
+    axes = Figure(_SIZE, layout="constrained").add_subplot()
     axes.set_prop_cycle(color=COLORS)
     axes.set_xlabel(x_label, color=_INK)
     axes.set_ylabel(y_label, color=_INK)
@@ -57,14 +62,6 @@ def svg(axes: Axes) -> Markup:
     return Markup(document[document.index("<svg") :])
 
 
-def check_report_path(path: Path) -> None:
-    """Refuse, before the work starts, a path that cannot be written or may hold the data."""
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-        raise InvalidInput(f"a report is a file whose name ends in .html, and {path} is not")
-    if not path.parent.is_dir():
-        raise InvalidInput(f"there is no folder {path.parent} to write the report in")
-
-
 def write_report(path: Path, template: Path, **context: object) -> None:
     """Render the file `template` into `path`. All text in `context` is escaped."""
     environment = jinja2.Environment(
@@ -76,6 +73,7 @@ def write_report(path: Path, template: Path, **context: object) -> None:
     )
     environment.filters["percent"] = lambda share, digits=1: f"{share:.{digits}%}"
     environment.filters["thousands"] = lambda count: f"{count:,.0f}"
+    environment.filters["plain"] = plain
     page = environment.get_template(template.name).render(today=datetime.now(UTC).date(), **context)
     try:
         path.write_text(page, encoding="utf-8", errors="replace")

@@ -37,18 +37,18 @@ def test_evaluate_is_seeded():
         run(commands.evaluate, "--splits", 5, "--seed", seed).stdout for seed in (1, 1, 2)
     )
     assert first == again != other
-    assert re.search(r"Accuracy +9\d\.\d% ± .*Confusion matrix", first, re.DOTALL)
+    assert re.search(r"Accuracy +9\d\.\d%.* ± .*Confusion matrix", first, re.DOTALL)
 
 
 @pytest.mark.parametrize(("class_count", "width"), [(2, 1), (40, 3), (3, 200)])
 def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path, class_count, width):
-    labels = [f"<script>$x_{number % class_count}$ 猫" for number in range(160)]
+    labels = [f"<script>$x^{number % class_count}$ 猫" for number in range(160)]
     table = pd.DataFrame(np.random.default_rng(0).random((160, width))).add_prefix("<img src=x>")
     table.assign(label=labels).to_csv(tmp_path / "t.csv", index=False)
     run(commands.evaluate, tmp_path / "t.csv", "--splits", 2, "--report", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert page.count("<svg") == 3
-    assert "&lt;script&gt;$x_1$ 猫" in page
+    assert "&lt;script&gt;$x^1$ 猫" in page
     assert not re.search(r"<script|<img|<link|href=\"[^#]", page)
 
 

@@ -99,14 +99,6 @@ def test_a_rare_class_is_still_answered():
     assert answers[labels[2_000:] == 0].mean() < 0.03
 
 
-def test_finds_mislabelled_rows():
-    labels = np.arange(300) % 3
-    rows = np.random.default_rng(0).normal(size=(300, 2)) + 9 * labels[:, None]
-    labels[[10, 200]] = 0
-    suspects = evaluate(dataset(rows, labels), splits=12).suspects(5)
-    assert {(suspect.row, suspect.answer) for suspect in suspects} == {(10, 1), (200, 2)}
-
-
 def test_a_table_that_cannot_be_split_says_so():
     with pytest.raises(InvalidInput, match="cannot be split"):
         evaluate(dataset(np.ones((30, 2)), [0, 1] * 15, group="x0"))

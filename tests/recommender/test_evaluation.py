@@ -106,8 +106,20 @@ def test_data_without_times_gets_a_random_split_and_too_little_a_message():
     ((name, split),) = evaluate(clicks, FitOptions()).splits.items()
     assert (name, list(split.methods)) == ("random", ["blend", "cosine", "popularity"])
     assert split.methods["blend"].rmse is None
+    with pytest.raises(InvalidInput, match="it has no times"):
+        evaluate(clicks, FitOptions(), "calendar")
     with pytest.raises(InvalidInput, match="too small"):
         evaluate(dataset(frame("u,A v,B")), FitOptions())
+
+
+def test_a_calendar_with_enough_users_is_the_default_and_tunes_each_date_anew(monkeypatch):
+    monkeypatch.setattr(protocol, "_CALENDAR_LISTS", 30)
+    data, options = dataset(random_frame(users=120)), FitOptions(ranker=False)
+    evaluation = evaluate(data, options)
+    assert evaluation.others == ["same visit", "returning", "next item"]
+    last = protocol.fit(data.with_events(protocol.rounds(data)[-1].train), options)
+    first, *_, settings = evaluation.splits["calendar"].settings
+    assert first != settings == last.parameters
 
 
 def test_the_blend_on_movielens(data):

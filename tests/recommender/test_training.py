@@ -154,7 +154,7 @@ def test_the_commands(tmp_path):
 
     assert "MSE on the training ratings" in run("evaluate", file, "--method", "cosine")
     evaluation = json.loads(run("evaluate", file, "--json", "--report", report))
-    assert list(evaluation["splits"]) == ["same visit", "returning", "next item", "calendar"]
+    assert list(evaluation["splits"]) == ["same visit", "returning"]
     page = report.read_text()
     assert page.count("<svg") == 2
     assert "&lt;b&gt;.csv" in page

@@ -1,5 +1,7 @@
 """Measuring a classifier on rows that took no part in fitting it, or in choosing its settings."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -7,21 +9,21 @@ import numpy as np
 from nearkin.errors import InvalidInput
 from nearkin.progress import progress
 from nearkin_classifier.data.dataset import Dataset
-from nearkin_classifier.data.splits import split, split_by_time
+from nearkin_classifier.data.splits import split_by_time
 from nearkin_classifier.evaluation.forecasts import COVERAGE, FORECAST, forecasts_of
 from nearkin_classifier.evaluation.metrics import Cut, Evaluation, SplitResult
 from nearkin_classifier.fitting import fit
 from nearkin_classifier.index.base import Neighbors
 from nearkin_classifier.spaces.guided import GUIDED
+from nearkin_classifier.tuning import GUIDED_KS
 from nearkin_common.arrays import Longs
 
 Way = Literal["auto", "random", "time"]
 
 TRAINING_SHARE = 0.66
-CURVE = (1, 2, 3, 5, 7, 11, 15, 25, 41)  # the values of k at which accuracy is also measured
 
+_CURVE = (1, 2, 3, 5, 7, 11, 15, 25, 41)  # the values of k at which accuracy is also measured
 _MOST_TESTED = 20_000  # rows in one split: enough to know accuracy to within 0.7%
-_SUPPORT_K = 11  # a label's support is its mean share of the votes at each k up to this
 
 
 def evaluate(
@@ -66,11 +68,25 @@ def _at_random(
         splits = int(np.clip((200_000 if is_quick else 30_000) / work, 1, 100 if is_quick else 20))
     results = []
     with progress("Evaluating", splits) as advance:
-        for _ in range(splits):
-            training, held_out = split(dataset.groups, TRAINING_SHARE * len(examples), random)
+        for training, held_out in islice(_random_splits(dataset.groups, random), splits):
             results.append(_test(dataset, training, random.permutation(held_out)[:most_tested]))
             advance(1)
     return Evaluation(dataset, results)
+
+
+def _random_splits(groups: Longs, random: np.random.Generator) -> Iterator[tuple[Longs, Longs]]:
+    """Endless splits of whole groups. Three in a row hold out different thirds of one shuffle.
+
+    So every row is tested about as often, and the tests have the table's own mix of classes.
+    """
+    sizes, places = np.bincount(groups), np.empty(groups.max() + 1)
+    while True:
+        order = random.permutation(len(sizes))
+        places[order] = (sizes[order].cumsum() - sizes[order] / 2) / len(groups)
+        for turn in 0, 1 / 3, 2 / 3:
+            is_held = ((places + turn) % 1 >= TRAINING_SHARE)[groups]
+            if is_held.any() and not is_held.all():
+                yield np.flatnonzero(~is_held), np.flatnonzero(is_held)
 
 
 def _by_time(dataset: Dataset, random: np.random.Generator, most_tested: int) -> Evaluation | None:
@@ -93,8 +109,9 @@ def _test(dataset: Dataset, training: Longs, tested: Longs) -> SplitResult:
     examples = dataset.examples
     model = fit(examples.take(training), dataset.groups[training], dataset.fixed)
     truths, settings = examples.labels[tested], model.settings
-    ks = sorted({k for k in CURVE if k <= len(model.examples)} | {settings.k})
-    answers, support = np.empty((len(ks), len(tested)), np.int64), np.zeros(len(tested))
+    wanted = {*_CURVE, *GUIDED_KS} if settings.scale == GUIDED else _CURVE
+    ks = sorted({k for k in wanted if k <= len(model.examples)} | {settings.k})
+    answers = np.empty((len(ks), len(tested)), np.int64)
     forecasts = np.empty(len(tested), FORECAST)
     least = model.calibration.least_plausible(COVERAGE) if len(model.calibration.scores) else 0
 
@@ -102,8 +119,6 @@ def _test(dataset: Dataset, training: Longs, tested: Longs) -> SplitResult:
         for index, k in enumerate(ks):
             labels, shares, _ = model.vote.count(found, k, settings.weights)
             answers[index, part] = labels
-            if k <= _SUPPORT_K:
-                support[part] += shares[np.arange(len(part)), truths[part]]
             if k == settings.k:
                 probabilities = model.calibration.probabilities(shares, labels)
                 forecasts[part] = forecasts_of(probabilities, labels, truths[part], least)
@@ -111,6 +126,5 @@ def _test(dataset: Dataset, training: Longs, tested: Longs) -> SplitResult:
     rows = model.examples.rows_of(examples.take(tested))
     model.index.search_in_parts(model.space.points(rows), ks[-1], vote)
     curve = dict(zip(ks, (answers == truths).mean(axis=1).tolist(), strict=True))
-    support /= sum(k <= _SUPPORT_K for k in ks)
     own = answers[ks.index(settings.k)].copy()
-    return SplitResult(settings, tested, own, support, forecasts, curve)
+    return SplitResult(settings, tested, own, forecasts, curve)

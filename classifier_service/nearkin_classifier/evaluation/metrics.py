@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from nearkin_classifier.data.dataset import Dataset
 from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.evaluation.forecasts import Forecasts
 from nearkin_classifier.model import Settings
-from nearkin_common.arrays import Doubles, Ints, Longs
+from nearkin_common.arrays import Ints, Longs
+from nearkin_common.verdict import Verdict
 
 
 class ClassFigures(NamedTuple):
@@ -25,21 +27,12 @@ class ClassFigures(NamedTuple):
     f1: float
 
 
-class Suspect(NamedTuple):
-    """A row that may be mislabelled: held out, it mostly got another answer than its label."""
-
-    row: int  # an index into the examples
-    answer: int  # the class that it was given most often
-    support: float  # its own label's share of its neighbours' votes
-
-
 class SplitResult(NamedTuple):
     """What the model of one split made of the held-out rows."""
 
     settings: Settings
     tested: Longs  # indices into the examples
     answers: Longs
-    support: Doubles
     forecasts: NDArray[Any]
     curve: dict[int, float]  # the accuracy at each k
 
@@ -64,11 +57,10 @@ class Evaluation:
         self.accuracy = float(np.mean(self._answers == truths))
         self.spread = float(np.std([split.curve[split.settings.k] for split in splits]))
         # A random split's rows stand for the whole table, and later rows only for themselves.
-        labels = truths if cut else self.examples.labels
-        self.baseline = float(np.bincount(labels).max() / len(labels))
+        self._majority = int(np.bincount(truths if cut else self.examples.labels).argmax())
+        self.baseline = float(np.mean(truths == self._majority))
         forecasts = np.concatenate([split.forecasts for split in splits])
         self.forecasts = Forecasts(forecasts, self._answers, truths, self.examples)
-        self.tested_rows = len(np.unique(self._tested))
         # Testing a row again, or a copy of it, brings no new evidence: each group counts once.
         self.tested_groups = count = len(np.unique(dataset.groups[self._tested]))
         low, high = binomtest(round(self.accuracy * count), count).proportion_ci(method="wilson")
@@ -79,26 +71,17 @@ class Evaluation:
             np.mean([figures.recall for figures in self.classes if figures.recall is not None])
         )
 
+    @cached_property
+    def verdict(self) -> Verdict:
+        """In accuracy, against always answering the most frequent class."""
+        truths, majority = self.examples.labels[self._tested], self._majority
+        gains = (self._answers == truths).astype(np.float64) - (truths == majority)
+        return Verdict.of(self.examples.classes[majority], gains, self.dataset.groups[self._tested])
+
     def mistakes(self) -> list[tuple[str, str, int]]:
         """Each label, a wrong answer for it and how often it was given, most frequent first."""
         names = self.examples.classes
         return [(names[a], names[b], n) for (a, b), n in self.confusion.most_common() if a != b]
-
-    def suspects(self, most: int) -> list[Suspect]:
-        """The rows most likely to be mislabelled, likeliest first."""
-        is_wrong = self._answers != self.examples.labels[self._tested]
-        times = np.bincount(self._tested)
-        doubted = np.flatnonzero(2 * np.bincount(self._tested, is_wrong) > times)
-        supports = np.concatenate([split.support for split in self.splits])
-        support = np.bincount(self._tested, supports)[doubted] / times[doubted]
-        suspects = []
-        for rank in support.argsort(kind="stable")[:most]:
-            if support[rank] >= 0.5:
-                break
-            answers = self._answers[is_wrong & (self._tested == doubted[rank])]
-            answer = int(np.bincount(answers).argmax())
-            suspects.append(Suspect(int(doubted[rank]), answer, float(support[rank])))
-        return suspects
 
     def as_json(self) -> dict[str, Any]:
         names = self.examples.classes
@@ -109,6 +92,7 @@ class Evaluation:
             "source": self.examples.source,
             "label": self.examples.label_name,
             "rows": len(self.examples),
+            "verdict": self.verdict,
             **self._summary(),
             "alternative": self.alternative._summary() if self.alternative else None,
             **self.forecasts.as_json(),

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -47,6 +47,10 @@ def train(
 def evaluate(
     data: Data = "movielens",
     *,
+    split: Annotated[
+        Literal["auto", "calendar", "same-visit", "returning", "next-item", "all"],
+        typer.Option(help="How to hold data out. auto is the calendar, if that has enough users."),
+    ] = "auto",
     options: FitOptions,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a page with plots.")
@@ -54,19 +58,19 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure a recommender on held-out ratings, beside popularity and the textbook method."""
-    from nearkin_common.reports import check_report_path
+    from nearkin_common.outputs import check_output
     from nearkin_recommender.data.readers.survey import read_dataset
     from nearkin_recommender.evaluation import summary
-    from nearkin_recommender.evaluation.report import notes, tables, write
+    from nearkin_recommender.evaluation.report import notes, tables, verdict, write
 
-    if report:
-        check_report_path(report)
-    evaluation = summary.evaluate(read_dataset(data, options), options)
+    check_output(report, data, ".html", ".htm")
+    evaluation = summary.evaluate(read_dataset(data, options), options, split)
     if as_json:
         print_json(asdict(evaluation))
     else:
-        for title, (first, *columns), rows in tables(evaluation):
-            print_table([first, *(f">{column}" for column in columns)], rows, title)
+        say("\n".join(verdict(evaluation)) + "\n")
+        for title, meaning, (first, *columns), rows in tables(evaluation):
+            print_table([first, *(f">{name}" for name in columns)], rows, f"{title}. {meaning}")
             say()
         for note in notes(evaluation):
             say(note)

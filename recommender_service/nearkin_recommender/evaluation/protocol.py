@@ -5,11 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nearkin.errors import InvalidInput
 from nearkin.recommender.options import FitOptions
 from nearkin_common.arrays import Doubles, Ints, Longs
 from nearkin_recommender.data.dataset import Dataset
 from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.histories import Histories
+from nearkin_recommender.data.scale import Scale
 from nearkin_recommender.data.training_set import Habits
 from nearkin_recommender.evaluation.baselines import Baselines
 from nearkin_recommender.model import Model
@@ -25,6 +27,7 @@ SAME_VISIT, RETURNING, CALENDAR, RANDOM = "same visit", "returning", "calendar",
 NEXT_ITEM, NEXT_ORDER, CART = "next item", "next order", "cart"
 
 _CALENDAR_SHARES = (0.7, 0.8, 0.9)  # of the events that lie before each date
+_CALENDAR_LISTS = 200  # with fewer, its interval is wider than most leads
 
 
 class Round(NamedTuple):
@@ -51,7 +54,8 @@ class Round(NamedTuple):
 class Outcome(NamedTuple):
     """How one method did on one split."""
 
-    ndcg: Doubles  # of each scored user
+    users: Longs  # who were scored
+    ndcg: Doubles
     recall: Doubles
     coverage: float  # the share of training's items that are in some list
     errors: Doubles | None  # [users with test ratings, 3]: see `rating_errors`
@@ -76,11 +80,29 @@ def rounds(dataset: Dataset) -> list[Round]:
     ]
 
 
+def selected(possible: list[Round], split: str, scale: Scale) -> list[Round]:
+    """The rounds that the option `split` asks for. Each costs a whole training.
+
+    "auto" takes the calendar, which is nearest to production, unless it has too few users to score.
+    """
+    names = {split.replace("-", " ")}
+    if split == "auto":
+        dates = [each.splits[CALENDAR] for each in possible if CALENDAR in each.splits]
+        lists = sum(len(Evaluator(date, scale).users) for date in dates)
+        is_enough = lists >= _CALENDAR_LISTS or len(dates) == len(possible)
+        names = {CALENDAR, RANDOM} if is_enough else {SAME_VISIT, RETURNING, RANDOM}
+    chosen = [each for each in possible if split == "all" or names & each.splits.keys()]
+    if not chosen:
+        why = "it has no times" if RANDOM in possible[0].splits else "that would part its orders"
+        raise InvalidInput(f"this data cannot have --split {split}, as {why}")
+    return chosen
+
+
 def compare(
-    dataset: Dataset, each: Round, options: FitOptions, like: Model | None = None
+    dataset: Dataset, each: Round, options: FitOptions
 ) -> tuple[dict[str, dict[str, Outcome]], Model | None]:
     """For each task that has users to score, the outcomes of the method and then of the baselines;
-    and the model that `train` would make of the training part, with the tuning of `like`."""
+    and the model that `train` would make of the training part."""
     scale, train = dataset.scale(options.liked), each.train
     evaluators = {
         name: Evaluator(split, scale, trained=train) for name, split in each.splits.items()
@@ -89,7 +111,7 @@ def compare(
     if not evaluators:
         return {}, None
     dataset = dataset.with_events(train)
-    model = fit(dataset, options, like=like)
+    model = fit(dataset, options)
     models = {str(options.method): model}
     if options.method != "cosine":
         models["cosine"] = fit(dataset, FitOptions(method="cosine", liked=options.liked))
@@ -98,7 +120,8 @@ def compare(
     def outcomes(name: str, evaluator: Evaluator) -> Iterator[tuple[str, Outcome]]:
         def outcome(lists: Ints, errors: Doubles | None = None) -> Outcome:
             coverage = float(np.isin(trained, lists).mean())
-            return Outcome(evaluator.ndcg(lists), evaluator.recall(lists), coverage, errors)
+            scores = evaluator.ndcg(lists), evaluator.recall(lists)
+            return Outcome(evaluator.users, *scores, coverage, errors)
 
         split = each.splits[name]
         for method, fitted in models.items():

@@ -1,34 +1,26 @@
 """Runs the protocol, and sums it up with bootstrap intervals over users."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import bootstrap
 
 from nearkin.errors import InvalidInput
 from nearkin.progress import progress
 from nearkin.recommender.options import FitOptions
-from nearkin_common.arrays import Doubles, Longs
+from nearkin_common.verdict import Estimate, Verdict, estimate, mean_of
 from nearkin_recommender.data.dataset import Dataset
-from nearkin_recommender.evaluation.protocol import CALENDAR, Outcome, compare, rounds, training_mse
+from nearkin_recommender.evaluation.protocol import (
+    Outcome,
+    Round,
+    compare,
+    rounds,
+    selected,
+    training_mse,
+)
 from nearkin_recommender.training.fit import fit
-
-_RESAMPLES = 1_000
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A figure with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
 @dataclass(frozen=True)
@@ -43,6 +35,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class SplitFigures:
+    verdict: Verdict  # in nDCG, against the baseline that did best
     users: int  # who were scored; on the calendar split, once for each date
     settings: Sequence[Mapping[str, Any]]  # that training chose, for each date
     methods: Mapping[str, Figures]
@@ -54,22 +47,21 @@ class Evaluation:
     method: str
     splits: Mapping[str, SplitFigures]
     skipped: Sequence[str]  # splits that leave nobody to score
+    others: Sequence[str]  # splits that the data allows, and that were not asked for
     training_mse: float | None  # the cosine method's, on the ratings it was trained on
 
 
-def evaluate(dataset: Dataset, options: FitOptions) -> Evaluation:
-    scale = dataset.scale(options.liked)
-    outcomes, settings, planned = defaultdict(list), defaultdict(list), rounds(dataset)
-    names = [name for each in planned for name in each.splits]
-    earlier = None  # a later date's data holds this model's, so it may take over the tuning
+def evaluate(dataset: Dataset, options: FitOptions, split: str = "auto") -> Evaluation:
+    scale, possible = dataset.scale(options.liked), rounds(dataset)
+    planned = selected(possible, split, scale)
+    outcomes, settings = defaultdict(list), defaultdict(list)
     with progress("Evaluating", len(planned)) as advance:
         for each in planned:
-            compared, model = compare(dataset, each, options, earlier)
+            compared, model = compare(dataset, each, options)
             for name, by_method in compared.items():
                 assert model
                 outcomes[name].append(by_method)
                 settings[name].append(model.parameters)
-            earlier = (model or earlier) if CALENDAR in each.splits else None
             del model
             advance(1)
     textbook = options.method == "cosine" and scale.is_rated
@@ -83,25 +75,14 @@ def evaluate(dataset: Dataset, options: FitOptions) -> Evaluation:
         source=dataset.description.source,
         method=str(options.method),
         splits={name: _pooled(outcomes[name], settings[name]) for name in outcomes},
-        skipped=[name for name in dict.fromkeys(names) if name not in outcomes],
+        skipped=[name for name in _names(planned) if name not in outcomes],
+        others=[name for name in _names(possible) if name not in _names(planned)],
         training_mse=training_mse(fit(dataset, options)) if textbook else None,
     )
 
 
-def estimate(rows: Doubles, figure: Callable[[Doubles], float] = float) -> Estimate:
-    """`figure` of the mean of `rows`, which are one a user."""
-
-    def statistic(users: Longs) -> float:
-        return float(figure(rows[users].mean(axis=0)))
-
-    users = np.arange(len(rows))
-    value = statistic(users)
-    if len(rows) < 2:
-        return Estimate(value, value, value)
-    low, high = bootstrap(
-        (users,), statistic, n_resamples=_RESAMPLES, batch=10, method="percentile", rng=0
-    ).confidence_interval
-    return Estimate(value, float(low), float(high))
+def _names(some: Sequence[Round]) -> list[str]:
+    return [*dict.fromkeys(name for each in some for name in each.splits)]
 
 
 def _pooled(
@@ -112,18 +93,21 @@ def _pooled(
         for name in dates[0]
         if all(name in date for date in dates)
     }
-    own, *_ = ndcg.values()
+    method, *baselines = ndcg
+    users = np.concatenate([date[method].users for date in dates])
+    verdicts = {name: Verdict.of(name, ndcg[method] - ndcg[name], users) for name in baselines}
     methods = {}
     for name in ndcg:
         outcomes = [date[name] for date in dates]
         parts = [outcome.errors for outcome in outcomes if outcome.errors is not None]
         errors = np.concatenate(parts) if parts else None
         methods[name] = Figures(
-            ndcg=estimate(ndcg[name]),
-            lead=None if ndcg[name] is own else estimate(own - ndcg[name]),
-            recall=estimate(np.concatenate([outcome.recall for outcome in outcomes])),
+            ndcg=mean_of(ndcg[name], users),
+            lead=None if name == method else verdicts[name].lead,
+            recall=mean_of(np.concatenate([outcome.recall for outcome in outcomes]), users),
             coverage=float(np.mean([outcome.coverage for outcome in outcomes])),
             rmse=None if errors is None else estimate(errors, lambda e: (e[1] / e[0]) ** 0.5),
             mae=None if errors is None else estimate(errors, lambda e: e[2] / e[0]),
         )
-    return SplitFigures(len(own), settings, methods)
+    closest = min(verdicts.values(), key=lambda verdict: verdict.lead.value)
+    return SplitFigures(closest, len(users), settings, methods)
