@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 from selenium import webdriver
@@ -14,6 +14,7 @@ from selenium.common.exceptions import (
 )
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.conftest import missing
@@ -31,7 +32,7 @@ _NOTE_FAULTS = """() => {
 _TEXTS = """return [...document.querySelectorAll(arguments[0])]
   .filter((each) => each.checkVisibility())
   .map((each) => each.matches("input, textarea, select") ? each.value : each.innerText)
-  .map((text) => text.replace(/\\s+/g, " ").trim())"""
+  .map((text) => (text ?? "").replace(/\\s+/g, " ").trim())"""
 _IN_VIEW = """const box = arguments[0].getBoundingClientRect();
   const top = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
   return box.top >= 0 && box.bottom <= innerHeight && arguments[0].contains(top)"""
@@ -72,10 +73,9 @@ class Tab:
 
     def until(self, condition, what=lambda: "the condition never came true"):
         redrawn = StaleElementReferenceException, ElementClickInterceptedException
-        try:
+        with suppress(TimeoutException):
             return WebDriverWait(None, _PATIENCE, 0.02, redrawn).until(lambda _: condition())
-        except TimeoutException:
-            pytest.fail(f"{what()}\nThe page says: {self.texts('body')}")
+        return pytest.fail(f"{what()}\nThe page says: {self.texts('body')}")
 
     def texts(self, selector):
         """What each visible match shows now: its text, or a field's value."""
@@ -116,6 +116,9 @@ class Tab:
         field = self.reach(selector)
         field.send_keys(select_all, "a")
         field.send_keys(keys or Keys.BACKSPACE)
+
+    def pick(self, selector, text):
+        Select(self.reach(selector)).select_by_visible_text(text)
 
     def press(self, *keys):
         self.actions().send_keys(*keys).perform()

@@ -1,45 +1,51 @@
-// Shows the service that the address names, once it has said what model it serves.
+// The page: a header, and the tab that the address names.
+//
+// The visitor's input is in lib/address.js, and what is known of the servers in lib/services.js.
+// Everything on the screen is drawn from those two. Preact adds a string only ever as text.
 
-import { call, sentence, useToken } from "./api.js";
-import { classifierView } from "./classifier.js";
-import { fill, h } from "./dom.js";
-import { recommenderView } from "./recommender.js";
+import { Classifier } from "./classifier/view.js";
+import * as address from "./lib/address.js";
+import { useWatch } from "./lib/calls.js";
+import { Link } from "./lib/parts.js";
+import { useRedraw } from "./lib/redraw.js";
+import { classifier, recommender } from "./lib/services.js";
+import { Served } from "./lib/status.js";
+import { capital } from "./lib/words.js";
+import { Overview } from "./overview/view.js";
+import { Recommender } from "./recommender/view.js";
+import { useEffect } from "./vendor/hooks.js";
+import { h, render } from "./vendor/preact.js";
 
-const VIEWS = { classifier: classifierView, recommender: recommenderView };
-const opened = new Set();
+const TABS = new Map([
+  ["classifier", () => h(Served, { service: classifier, view: Classifier })],
+  ["recommender", () => h(Served, { service: recommender, view: Recommender })],
+  ["overview", Overview],
+]);
 
-async function show() {
-  const service = location.hash === "#recommender" ? "recommender" : "classifier";
-  for (const name of Object.keys(VIEWS)) {
-    document.getElementById(`${name}-view`).hidden = name !== service;
-    document.querySelector(`nav a[href="#${name}"]`).ariaCurrent = name === service ? "page" : null;
-  }
-  if (opened.has(service)) return;
-  opened.add(service);
-  const place = document.getElementById(`${service}-view`);
-  try {
-    fill(place, VIEWS[service](await call(`${service}/describe-${service}`)));
-  } catch (error) {
-    opened.delete(service);
-    fill(place, notice(service, error));
-    place.querySelector("input")?.focus();
-  }
+function App() {
+  useRedraw();
+  const tab = address.get("tab");
+  useEffect(() => {
+    document.title = TABS.has(tab) ? `${capital(tab)} · Nearkin` : "Nearkin";
+  }, [tab]);
+  return [
+    h("header", { class: "top" },
+      h("span", { class: "brand" }, h("img", { src: "page/icon.svg", alt: "", width: 28, height: 28 }), h("span", {}, "Nearkin")),
+      h("nav", { class: "segments", "aria-label": "Tabs" }, [...TABS.keys()].map((name) =>
+        h(Link, { to: { tab: name }, "aria-current": name === tab ? "page" : undefined }, capital(name)))),
+      h("a", { class: "aside", href: "openapi.json" }, "OpenAPI")),
+    h("main", {}, h(TABS.get(tab) ?? Opening)),
+  ];
 }
 
-function notice(service, error) {
-  const locked = error.status === "UNAUTHENTICATED";
-  const token = h("input", { type: "password", "aria-label": "Token", autocomplete: "off", pattern: "[ -~]+", required: true });
-  const retry = (event) => {
-    event.preventDefault();
-    if (locked) useToken(token.value);
-    show();
-  };
-  return h("form", { class: "card notice", onsubmit: retry },
-    h("h1", {}, locked ? `The ${service} needs a token` : `No answer from the ${service}`),
-    h("p", { role: "alert" }, error.reason === "TOKEN_MISSING" ? "This page forgets it when you leave." : sentence(error)),
-    h("div", { class: "joined" }, locked && token, h("button", { class: "primary" }, locked ? "Continue" : "Try again")),
-  );
+/** Where the address names no tab: opens the classifier's, unless only the recommender answers. */
+function Opening() {
+  useWatch(classifier);
+  useWatch(recommender);
+  const first = [classifier, recommender].find((service) => !service.isAway) ?? classifier;
+  useEffect(() => {
+    if (first.about || first.state !== "ready") address.amend({ tab: first.name });
+  });
 }
 
-addEventListener("hashchange", show);
-show();
+render(h(App), document.getElementById("app"));
