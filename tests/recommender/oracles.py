@@ -87,8 +87,13 @@ def table_sums(sources, history):
     few, dozen = np.exp(-age / 2), np.exp(-age / 10)
     weights = np.array([age == 0, few, dozen, 1 + 0 * age, dozen * sure, sure]) * (values >= 3)
     weights /= np.sqrt(weights.sum(axis=1, keepdims=True).clip(1))
-    tables = zip(sources.tables, sources.levels, strict=False)
-    return np.vstack([weights @ dense(each, each.rows)[items] / level for each, level in tables])
+    depths, sums = 24 + (488 * weights[2]).astype(int), []
+    for table, level in zip(sources.tables, sources.levels, strict=False):
+        rows = dense(table, table.rows)[items]
+        for row, item, depth in zip(rows, items, depths, strict=True):
+            row[table.row(item)[0][depth:]] = 0
+        sums.append(weights @ rows / level)
+    return np.vstack(sums)
 
 
 def network_scores(network, features):

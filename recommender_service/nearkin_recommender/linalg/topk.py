@@ -12,6 +12,7 @@ from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.linalg.inverse import for_bands
 
 _LOW_BITS = 0xFFFFFFFF
+_MAX_RANKED = 1_000
 _NOISE = 1e-7  # a weight this small is a rounding error
 
 
@@ -78,6 +79,7 @@ def _best(scores: Floats, allowed: Flags, n: int, floor: float) -> tuple[Ints, F
 def pruned(rows_of: Callable[[slice], Floats], factors: Doubles, keep: int) -> CSR:
     """The `keep` largest weights by size in each row of a square matrix, without its diagonal.
 
+    They come best first, unless over a thousand are all kept.
     `rows_of` gives a band of its rows, and `factors` scales its columns.
     """
     size = len(factors)
@@ -95,6 +97,21 @@ def pruned(rows_of: Callable[[slice], Floats], factors: Doubles, keep: int) -> C
 def largest(matrix: CSR, keep: int) -> CSR:
     """The `keep` highest weights above 0 of each row, best first."""
     return CSR.of(*_largest(matrix, keep))
+
+
+def best_first(matrix: CSR) -> CSR:
+    """With each row's weights in falling order of size."""
+    return CSR.of(matrix.starts, *_best_first(matrix))
+
+
+@kernel(nogil=True)
+def _best_first(matrix: CSR) -> tuple[Ints, Floats]:
+    columns, weights = matrix.columns.copy(), matrix.weights.copy()
+    for row in range(len(matrix.starts) - 1):
+        own = slice(matrix.starts[row], matrix.starts[row + 1])
+        order = np.argsort(-np.abs(weights[own]), kind="mergesort")
+        columns[own], weights[own] = columns[own][order], weights[own][order]
+    return columns, weights
 
 
 @kernel(nogil=True)
@@ -122,7 +139,7 @@ def _prune(
         for column in range(len(row)):
             sizes[column] = abs(row[column] * factors[column])
         sizes[item] = 0
-        if columns.shape[1] < len(row):
+        if columns.shape[1] < max(len(row), _MAX_RANKED):
             winners, _ = top_k(sizes, items, columns.shape[1], _NOISE)
         else:  # all are kept, and ranking so many would take longer than the fit
             winners = items[sizes > _NOISE]

@@ -84,13 +84,10 @@ class Ranking:
         n: int = 0,
         sums: Floats | None = None,
     ) -> Lists:
-        """The retriever's best, with the items that were trending at each user's time."""
+        """The nominees, and the retriever's best."""
         assert self.sources
-        trend = self.sources.trend
-        trending = trend.trending[trend.ends.searchsorted(times, side="right")]
-        return self.retriever.retrieve(
-            histories, times, allowed, allow_seen, max(n, CANDIDATES), sums, trending
-        )
+        count, nominees = max(n, CANDIDATES), self.sources.nominees
+        return self.retriever.retrieve(histories, times, allowed, allow_seen, count, sums, nominees)
 
     def contributions(self, history: Histories, at: int, targets: Ints) -> Floats:
         """[history, targets]: what each history item adds to the score of each target."""

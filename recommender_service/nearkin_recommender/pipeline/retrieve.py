@@ -15,13 +15,13 @@ from nearkin_recommender.data.histories import VISIT, Histories, seen_items
 from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.csr import CSR, add_product, padded_tuple
 from nearkin_recommender.linalg.topk import top_k
+from nearkin_recommender.ranker.nominees import NO_NOMINEES, Nominees, nominate
 from nearkin_recommender.scorers import METHODS
 from nearkin_recommender.scorers.base import Scorer, Settings
 from nearkin_recommender.scorers.popularity import Popularity
 
 LATER = 2**40  # a request time after every rating
 
-_NONE_FORCED = np.empty((0, 0), np.int32)
 _SLOTS = 4  # for scorers
 _LEVEL_ITEMS = 10  # a normalized scorer's best unseen scores, so many of them, average 1
 _TIE_BREAK = 1e-20  # so little popularity orders the items without a score, and moves no other
@@ -83,12 +83,11 @@ class Retriever:
         allow_seen: bool,
         n: int,
         sums: Floats | None = None,
-        forced: Ints = _NONE_FORCED,
+        nominees: Nominees = NO_NOMINEES,
     ) -> Lists:
         """The best `n` of the `allowed` items for each user, who asks at their own time.
 
-        The last user's `scores` are left in `sums`. Those of a user's row of `forced` come first,
-        whatever their scores.
+        The last user's `scores` are left in `sums`. The `nominees` come first.
         """
         lists = Lists.blank(len(times), n)
         retrieve = _retrieve if len(times) == 1 else _retrieve_without_gil
@@ -99,7 +98,7 @@ class Retriever:
             times,
             allowed,
             allow_seen,
-            forced,
+            nominees,
             np.empty(len(self.everything), np.float32) if sums is None else sums,
             *lists,
         )
@@ -137,7 +136,7 @@ def _retrieve(
     times: Longs,
     allowed: Flags,
     allow_seen: bool,
-    forced: Ints,
+    nominees: Nominees,
     sums: Floats,
     items: Ints,
     scores: Floats,
@@ -158,10 +157,7 @@ def _retrieve(
         if not allow_seen:
             for item in seen_items(histories, user):
                 totals[item] = -np.inf
-        for place in range(forced.shape[1]):
-            item = forced[user, place]
-            if item >= 0 and totals[item] > -np.inf:
-                totals[item] = np.inf
+        nominate(nominees, histories, user, times[user], mix.items, totals)
         winners, _ = top_k(totals, mix.items, n, -np.inf)
         for place, item in enumerate(winners):
             items[user, place], personal[user, place] = item, sums[item] != 0

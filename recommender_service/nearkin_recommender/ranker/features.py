@@ -15,25 +15,31 @@ from nearkin_common.arrays import Floats, Integer, Ints, Longs, frozen
 from nearkin_common.kernels import kernel
 from nearkin_recommender.data.histories import DAY, HALF_LIVES, TALLIES, VISIT, Histories
 from nearkin_recommender.data.scale import Confidence, confidence_weights
-from nearkin_recommender.linalg.csr import CSR, padded_tuple, sampled_product
+from nearkin_recommender.linalg.csr import CSR, padded_tuple
+from nearkin_recommender.ranker.nominees import Nominees
+from nearkin_recommender.ranker.weightings import (
+    DISLIKE,
+    DOZEN,
+    LANES,
+    MAX_DEPTH,
+    WEIGHTINGS,
+    latest_weights,
+    neighbors_read,
+)
 from nearkin_recommender.scorers.trend import WINDOWS, Trend, window_shares
-
-MAX_HISTORY = 300  # the latest items that count in the sums
 
 # The rows of a features array. From HISTORY on come the tallies, if any, and the tables' sums.
 FIRST_STAGE, DISLIKED = 0, 1
 _POPULARITY, _LIKE_RATE, _TREND = 2, 3, 4
 _LENGTH, _TASTE, _GAP, _IN_VISIT, HISTORY = range(_TREND + len(WINDOWS), _TREND + len(WINDOWS) + 5)
 
-# The last item, the last few, the last dozen and all; the last two also by their confidence.
-_WEIGHTINGS = 6
-_SLOTS = 8  # for tables
+_SLOTS = 10  # for tables
 
 
 class Sources(NamedTuple):
     """What features are made from."""
 
-    tables: tuple[CSR, ...]  # the first is of similar items
+    tables: tuple[CSR, ...]  # rows best first. The first is of similar items, the last of related
     levels: Floats  # a typical large weight of each table, by which its sums are divided
     items: Floats  # [items, 2]: popularity and like rate
     trend: Trend
@@ -63,9 +69,14 @@ class Sources(NamedTuple):
         )
 
     @property
+    def nominees(self) -> Nominees:
+        trend, related = self.trend, self.tables[len(self.levels) - 1]
+        return Nominees(trend.ends, trend.trending, related, self.confidence.disliked, self.timed)
+
+    @property
     def width(self) -> int:
         """The number of features."""
-        return HISTORY + TALLIES * self.tallied + _WEIGHTINGS * len(self.levels)
+        return HISTORY + TALLIES * self.tallied + WEIGHTINGS * len(self.levels)
 
     def features(
         self, histories: Histories, times: Longs, candidates: Ints, scores: Floats
@@ -80,20 +91,7 @@ class Sources(NamedTuple):
 
         `slopes` is [features, targets]. The first stage's score is left out.
         """
-        start = max(len(history.items) - MAX_HISTORY, 0)
-        weights = _weights(history, 0, start, confidence_weights(history, self.confidence), self)
-        singly = CSR.of(np.arange(len(weights) + 1), history.items[start:], np.ones(len(weights)))
-        parts = np.zeros((len(history.items), len(targets)), np.float32)
-        sums = slopes[self.width - _WEIGHTINGS * len(self.levels) :].reshape(
-            -1, _WEIGHTINGS, len(targets)
-        )
-        for number, (table, level) in enumerate(zip(self.tables, self.levels, strict=False)):
-            products = sampled_product(singly, table, len(self.items), targets) / level
-            parts[start:] += products * np.einsum(
-                "hw,wt->ht", weights[:, :_WEIGHTINGS], sums[number]
-            )
-            if number == 0:
-                parts[start:] += products * weights[:, _WEIGHTINGS, None] * slopes[DISLIKED]
+        parts = _share_out_sums(self, history, frozen(targets, np.int32), slopes)
         if self.tallied:
             entries, places = np.nonzero(history.items[:, None] == targets)
             tallies = history.tallies[entries] * _fading(self.trend, history.times[-1], at)
@@ -162,15 +160,15 @@ def fill(
             )
     window_shares(sources.trend, at, candidates, out[_TREND:_LENGTH])
 
-    start, last = max(first, end - MAX_HISTORY), histories.times[end - 1]
-    weights = _weights(histories, user, start, confidences, sources)
-    length = taste = 0.0
+    weights = latest_weights(
+        histories, user, confidences, sources.confidence.disliked, sources.timed
+    )
+    start, last, taste = end - len(weights), histories.times[end - 1], 0.0
     for entry in range(len(weights)):
-        length += weights[entry, 3] > 0
-        taste += weights[entry, 2] ** 2 * math.log1p(
+        taste += weights[entry, DOZEN] ** 2 * math.log1p(
             sources.items[histories.items[start + entry], 0]
         )
-    out[_LENGTH], out[_TASTE] = length, taste / max((weights[:, 2] ** 2).sum(), 1e-9)
+    out[_LENGTH], out[_TASTE] = end - first, taste / max((weights[:, DOZEN] ** 2).sum(), 1e-9)
     out[_GAP], out[_IN_VISIT] = _gap(sources.trend, last, at) / DAY, at - last < VISIT
 
     row = HISTORY
@@ -183,72 +181,57 @@ def fill(
                     out[row + column, own] = histories.tallies[entry, column] * fading[column]
         row += TALLIES
 
-    sums = np.empty((len(candidates) + 1, 8), np.float32)
-    hits = np.empty(1024, np.int64)
+    sums = np.empty((len(candidates) + 1, LANES), np.float32)
+    hits = np.empty(MAX_DEPTH + 1, np.int64)
     for number in range(len(sources.levels)):
         starts, columns, values = sources.tables[number]
         sums[:] = 0
         for entry in range(len(weights)):
             item = histories.items[start + entry]
-            for chunk in range(starts[item], starts[item + 1], len(hits)):
-                count = np.uint64(0)  # without a branch, which could not be predicted
-                for stored in range(
-                    np.uint64(chunk), np.uint64(min(chunk + len(hits), starts[item + 1]))
-                ):
-                    hits[count] = stored
-                    count += np.uint64(places[np.uint32(columns[stored])] != 0)
-                for hit in range(count):
-                    cell = np.uint64(hits[hit])
-                    target, value = np.uint32(places[np.uint32(columns[cell])]), values[cell]
-                    for weighting in range(8):
-                        sums[target, weighting] += value * weights[entry, weighting]
+            first_cell, stop = neighbors_read(starts, item, weights[entry, DOZEN])
+            count = np.uint64(0)  # without a branch, which could not be predicted
+            for cell in range(np.uint64(first_cell), np.uint64(stop)):
+                hits[count] = cell
+                count += np.uint64(places[np.uint32(columns[cell])] != 0)
+            for hit in range(count):
+                found = np.uint64(hits[hit])
+                target, value = np.uint32(places[np.uint32(columns[found])]), values[found]
+                for weighting in range(LANES):
+                    sums[target, weighting] += value * weights[entry, weighting]
         factor = np.float32(1) / sources.levels[number]
         for place in range(len(candidates)):
-            for weighting in range(_WEIGHTINGS):
+            for weighting in range(WEIGHTINGS):
                 out[row + weighting, place] = sums[place + 1, weighting] * factor
             if number == 0:
-                out[DISLIKED, place] = sums[place + 1, _WEIGHTINGS] * factor
-        row += _WEIGHTINGS
+                out[DISLIKED, place] = sums[place + 1, DISLIKE] * factor
+        row += WEIGHTINGS
     for item in candidates:
         places[max(item, 0)] = 0
 
 
-@kernel(fastmath=True)
-def _weights(
-    histories: Histories, user: Integer, start: Integer, confidences: Floats, sources: Sources
-) -> Floats:
-    """[items from `start` on, 8]: their weights under each weighting, then as a dislike, then 0.
-
-    Each weighting is divided by the root of its sum. Items of one second share their mean age. A
-    disliked item has no other weight, so it cannot promote its neighbours.
-    """
-    end, times = histories.starts[user + 1], histories.times
-    weights = np.zeros((end - start, 8), np.float32)
-    newest, run_end = -1.0, end
-    while run_end > start:
-        run_start = run_end - 1
-        while run_start > start and (times[run_start - 1] == times[run_start] or not sources.timed):
-            run_start -= 1
-        newest = max(newest, (run_start + run_end) / 2)
-        age = newest - (run_start + run_end) / 2
-        few, dozen = math.exp(-min(age / 2, 30.0)), math.exp(-age / 10)
-        for entry in range(run_start, run_end):
-            row, sure = weights[entry - start], confidences[entry]
-            if histories.values[entry] < sources.confidence.disliked:
-                row[_WEIGHTINGS] = 1
-            else:
-                row[0], row[1], row[2], row[3], row[4], row[5] = (
-                    age == 0,
-                    few,
-                    dozen,
-                    1,
-                    dozen * sure,
-                    sure,
-                )
-        run_end = run_start
-    for weighting in range(_WEIGHTINGS + 1):
-        weights[:, weighting] /= np.float32(math.sqrt(max(weights[:, weighting].sum(), 1.0)))
-    return weights
+@kernel()
+def _share_out_sums(sources: Sources, history: Histories, targets: Ints, slopes: Floats) -> Floats:
+    confidences = confidence_weights(history, sources.confidence)
+    weights = latest_weights(
+        history, np.int64(0), confidences, sources.confidence.disliked, sources.timed
+    )
+    parts = np.zeros((len(history.items), len(targets)), np.float32)
+    neighbors, start = np.zeros(len(sources.items), np.float32), len(parts) - len(weights)
+    for number, level in enumerate(sources.levels):
+        starts, columns, values = sources.tables[number]
+        row = len(slopes) - WEIGHTINGS * (len(sources.levels) - number)
+        for entry, own in enumerate(weights):
+            first, stop = neighbors_read(starts, history.items[start + entry], own[DOZEN])
+            for cell in range(first, stop):
+                neighbors[columns[cell]] = values[cell] / level
+            for place, target in enumerate(targets):
+                slope = own[DISLIKE] * slopes[DISLIKED, place] * (number == 0)
+                for weighting in range(WEIGHTINGS):
+                    slope += own[weighting] * slopes[row + weighting, place]
+                parts[start + entry, place] += neighbors[target] * slope
+            for cell in range(first, stop):
+                neighbors[columns[cell]] = 0
+    return parts
 
 
 @kernel()

@@ -14,7 +14,8 @@ from nearkin_recommender.linalg.blocks import Blocks
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.ranker.features import Sources
 from nearkin_recommender.scorers.base import Scorer
-from nearkin_recommender.scorers.item_knn import similar_in_content
+from nearkin_recommender.scorers.item_knn import similar_in_content, similar_items
+from nearkin_recommender.scorers.spectral import related_items
 from nearkin_recommender.scorers.transitions import transitions
 from nearkin_recommender.scorers.trend import Trend
 
@@ -37,6 +38,8 @@ class RankerTables:
             tables["next"], tables["previous"] = transitions(data)
         if data.content:
             tables["content"] = similar_in_content(data.content)
+        graphs = [data.once(similar_items), *filter(None, [tables.get("next")])]
+        tables["related"] = related_items(graphs)
         counts, liked, size = data.counts, data.scale.confidence.liked, len(data.counts)
         likes = data.blocks.sum(lambda block: block.item_sums(block.values >= liked, size))
         rates = (likes - counts * likes.sum() / counts.sum()) / (counts + _LIKE_RATE_PRIOR)

@@ -19,7 +19,7 @@ from nearkin_recommender.linalg.blocks import Blocks
 from nearkin_recommender.linalg.csr import CSR, column_squares
 from nearkin_recommender.linalg.gram import Gram
 from nearkin_recommender.linalg.inverse import Symmetric, for_bands
-from nearkin_recommender.linalg.topk import pruned
+from nearkin_recommender.linalg.topk import best_first, pruned
 from nearkin_recommender.scorers.base import Scorer, Settings
 from nearkin_recommender.scorers.item_knn import similar_items
 
@@ -108,4 +108,4 @@ def _table(data: TrainingSet, ridge: float, ridge_slope: float, keep: int) -> CS
     incoming = diags_array(rare, dtype=np.float32) @ similar.leading(_RARE_SOURCES).scipy(size)
     added = outgoing.maximum(incoming.T)
     added -= added.multiply(weights.astype(np.bool_))
-    return CSR.of_scipy(weights + np.float32(_SIMILARITY_WEIGHT) * added)
+    return best_first(CSR.of_scipy(weights + np.float32(_SIMILARITY_WEIGHT) * added))

@@ -52,6 +52,7 @@ def fit(
         data.once(similar_items) if is_blend else data.once(plain_similar_items, settings.neighbors)
     )
     basket = Basket.fit(data, settings)
+    ranker_tables = RankerTables.fit(data, data.events) if tuned.networks else None
     data.forget_fits()
     model = Model(
         source=dataset.description.source,
@@ -67,7 +68,7 @@ def fit(
         popularity=retriever.popularity,
         habits=data.habits,
         similar=similar,
-        ranker_tables=RankerTables.fit(data, data.events) if tuned.networks else None,
+        ranker_tables=ranker_tables,
         networks=tuned.networks,
         top_n=Lists.blank(0, 0),
         predictor=RatingPredictor.fit(data, settings) if is_blend and scale.is_rated else None,

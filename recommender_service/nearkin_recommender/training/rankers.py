@@ -23,7 +23,7 @@ _MAX_LISTS = 12_000  # that have a wanted item among their candidates
 _KEPT, _HARDEST = 72, 24  # of a list's candidates: the wanted ones, the best, and a sample
 _HORIZON = 60  # steps after a request, in which what the user did counts as wanted
 _FOLDS = 3
-_FIRST_SHARES = (1.0, 3.0, 8.0)  # how much of the first stage is added, against overfitting
+_FIRST_SHARES = (0.0, 1.0, 3.0, 8.0)  # how much of the first stage is added, against overfitting
 _VALIDATED = 3_000  # users
 _CHUNK = 256  # requests
 
