@@ -9,7 +9,7 @@ import sys
 
 from benchmarks.harness import RATIOS, WORK, print_ratios
 
-STANDARD = ["serving", "recommender_kernels", "search"]
+STANDARD = ["serving", "gateway", "recommender_kernels", "search"]
 
 
 def draw(rows, path):

@@ -23,6 +23,7 @@ _SIMILAR_KEPT = 100  # for each item
 _SHRINKAGE = 10.0  # raters added to each item's norm
 _FIRST_RATER_DISCOUNT = 0.95  # one shared rater may well be chance
 _NOT_LIKED = 0.5  # what a rating that is no like counts for
+_MAX_A_USER = 5_000  # of a user's ratings, the latest count: their pairs grow with the square
 _MAX_CONTENT_HEAD = 30_000
 
 
@@ -84,10 +85,13 @@ def plain_similar_items(data: TrainingSet, neighbors: int | None) -> CSR:
 def similar_items(data: TrainingSet) -> CSR:
     """Similar items by a shrunk cosine of who liked them, which few raters cannot sway."""
     liked = data.scale.confidence.liked
-    rows = data.blocks.map(
-        lambda block: block.matrix(np.where(block.values >= liked, 1, _NOT_LIKED))
-    )
-    return Cosines(rows, data.counts, _SHRINKAGE).nearest(_SIMILAR_KEPT, _FIRST_RATER_DISCOUNT)
+
+    def likes(block: Histories) -> CSR:
+        if block.lengths.max(initial=0) > _MAX_A_USER:
+            block = block.where(block.places >= (block.lengths - _MAX_A_USER)[block.users])
+        return block.matrix(np.where(block.values >= liked, 1, _NOT_LIKED))
+
+    return Cosines(data.blocks.map(likes), data.counts, _SHRINKAGE).nearest(_SIMILAR_KEPT, _FIRST_RATER_DISCOUNT)
 
 
 def similar_in_content(content: CSR) -> CSR:

@@ -94,7 +94,7 @@ def returning(events: Events) -> Split:
 
 def next_item(events: Events) -> Split:
     """Each user's last event, of those who have three or more."""
-    return cut_at(events, events.lengths - (events.lengths > 2))
+    return cut_at(events, last_items(events))
 
 
 def calendar(events: Events, date: int, window: int = CALENDAR_WINDOW) -> Split:
@@ -140,6 +140,10 @@ def cut_at(events: Events, cuts: Longs) -> Split:
 
 def last_fifths(events: Events) -> Longs:
     return events.lengths - events.lengths // _TEST_PART
+
+
+def last_items(events: Events) -> Longs:
+    return np.asarray(events.lengths - (events.lengths > 2))
 
 
 def returns(events: Events) -> Longs:

@@ -6,7 +6,7 @@ from pathlib import Path
 from nearkin.extras import needing
 from nearkin.plugins import Data
 from nearkin.recommender.options import RecommenderOptions
-from nearkin_common.changelog.record import read_record
+from nearkin_common.changelog.record import log_for_training
 from nearkin_common.registry import ModelFolder, Version
 from nearkin_common.registry.gate import release
 from nearkin_recommender.data.dataset import Dataset
@@ -49,14 +49,8 @@ def train(data: Data, out: Path, options: RecommenderOptions) -> Version:
 
 
 def _live_changes(folder: ModelFolder, options: RecommenderOptions) -> LiveChanges | None:
-    if not (options.store or read_record(folder)):
-        return None
-    from nearkin_common.changelog import location  # a first training needs no SQLAlchemy
-
-    if options.store and not folder.exists():
-        location.check_unused(options.store)
-        return None
-    with location.opened(folder, options.store) as log:
-        live = LiveChanges.read(log, options.live)
-    live.describe()
+    with log_for_training(folder, options.store) as log:
+        live = LiveChanges.read(log, options.live) if log else None
+    if live:
+        live.describe()
     return live

@@ -52,7 +52,8 @@ class Trial:
             date = int(np.quantile(sample.times, 1 - _LAST_ORDERS, method="higher"))
             return cls(data, Split.holding_out(sample, sample.times >= date), method)
         cuts = holdout.returns(sample)
-        cuts = np.where(cuts < sample.lengths, cuts, holdout.last_fifths(sample))
+        in_visit = np.minimum(holdout.last_fifths(sample), holdout.last_items(sample))
+        cuts = np.where(cuts < sample.lengths, cuts, in_visit)
         return cls(data, holdout.cut_at(sample, cuts), method)
 
     @classmethod
