@@ -13,9 +13,9 @@ import numpy as np
 
 from benchmarks.harness import HERE, WORK, print_table, real_data, run_peer
 from nearkin.recommender.options import FitOptions
+from nearkin_common.verdict import estimate
 from nearkin_recommender.data.readers.survey import read_dataset
 from nearkin_recommender.evaluation import protocol
-from nearkin_recommender.evaluation.summary import estimate
 from nearkin_recommender.training import holdout
 from nearkin_recommender.training.holdout import Evaluator
 

@@ -11,11 +11,11 @@ import pandas as pd
 
 from benchmarks.harness import print_table, real_data
 from nearkin.recommender.options import FitOptions
+from nearkin_common.verdict import estimate
 from nearkin_recommender.data.events import Events
 from nearkin_recommender.data.orders import is_purchase
 from nearkin_recommender.data.readers.survey import read_dataset
 from nearkin_recommender.evaluation import protocol
-from nearkin_recommender.evaluation.summary import estimate
 from nearkin_recommender.training import holdout
 
 DATES = ["2011-06-01", "2011-09-01", "2011-11-01", "2011-11-21"]

@@ -14,11 +14,13 @@ from nearkin_recommender.data.training_set import TrainingSet
 from nearkin_recommender.linalg.blocks import LocalBlocks
 from nearkin_recommender.linalg.csr import CSR
 from nearkin_recommender.linalg.gram import Gram
-from nearkin_recommender.linalg.topk import top_k
+from nearkin_recommender.linalg.topk import best_first, top_k
+from nearkin_recommender.scorers import item_knn
 from nearkin_recommender.scorers.base import Settings
 from nearkin_recommender.scorers.ease import Regression
 from nearkin_recommender.scorers.item_knn import Cosines
 from nearkin_recommender.scorers.sequential import Sequential
+from nearkin_recommender.scorers.spectral import related_items
 from tests.recommender.helpers import dataset, random_frame
 from tests.recommender.oracles import dense
 
@@ -102,3 +104,33 @@ def test_the_sequential_model():
     expected[:, likes == 0] *= 0.2
     found = dense(Sequential.fit(data, Settings(1000)).table, size)[:size]
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_rows_are_put_best_first():
+    weights = np.random.default_rng(0).normal(size=(5, 30)).astype(np.float32)
+    ordered = best_first(CSR.of_scipy(csr_array(weights)))
+    assert (dense(ordered, 30) == weights).all()
+    assert (ordered.columns.reshape(5, 30) == np.argsort(-np.abs(weights))).all()
+
+
+def test_related_items_are_of_one_group_though_few_are_neighbours():
+    groups, random = np.arange(400) // 8, np.random.default_rng(0)
+    is_kin = (groups[:, None] == groups) & ~np.eye(400, dtype=bool)
+    links = is_kin & (random.random(is_kin.shape) < 0.4) | (random.random(is_kin.shape) < 0.0005)
+    links[-1] = links[:, -1] = False
+    related = dense(related_items([CSR.of_scipy(csr_array(links, dtype=np.float32))]), 400)
+    unlinked = ~(links | links.T)
+    assert np.median(related[is_kin & unlinked]) > 0.9
+    assert related[~is_kin].mean() < 0.01
+    assert not related[-1].any()
+
+
+def test_only_a_users_latest_ratings_make_items_similar(monkeypatch):
+    monkeypatch.setattr(item_knn, "_MAX_A_USER", 5)
+    data = training_set()
+    (whole,) = data.blocks.collect()
+    latest = [place for end in whole.starts[1:] for place in range(end - 5, end)]
+    cut = replace(data, blocks=LocalBlocks([whole.where(np.isin(range(whole.starts[-1]), latest))]))
+    size = len(data.counts)
+    assert whole.lengths.min() >= 5
+    np.testing.assert_array_equal(*(dense(item_knn.similar_items(x), size) for x in (data, cut)))

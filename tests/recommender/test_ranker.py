@@ -111,6 +111,20 @@ def test_filters_apply_before_candidates_are_cut(sagas):
     assert ids(recommend(sagas, "u1", at=AT, n=30, exclude=everything[:-30])) == last
 
 
+def test_the_candidates_hold_the_allowed_items_that_are_related_to_the_latest(sagas):
+    home, history = sagas.model.placements.home, oracles.histories_of(sagas.model).user(7)
+    latest = history.items[history.values >= 3][-1]
+    related = [
+        item for item in home.sources.nominees.related.row(latest)[0] if item not in history.items
+    ]
+    allowed = home.retriever.everything.copy()
+    allowed[related[:3]] = False
+    (candidates,) = home.candidates(history, np.array([AT]), allowed, False).items
+    assert set(related[3:10]) <= set(candidates[:140])
+    assert allowed[candidates].all()
+    assert not set(history.items) & set(candidates)
+
+
 def test_precomputed_batched_and_scored_lists_are_the_same(sagas):
     users = [f"u{user}" for user in range(150)]
     for at in (AT, LATER // 10):
