@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 from sklearn.datasets import load_digits, load_iris
 
@@ -76,6 +77,9 @@ def kinds_of_work():
         digits.frame,
         ClassifyRequest(values=digits.data.iloc[0]),
     )
+    vectors = np.random.default_rng(0).normal(size=(1_000, 384))
+    table = pd.DataFrame({"vector": list(vectors), "label": vectors[:, 0] > 0})
+    yield "one vector of 384", "classifier", table, ClassifyRequest(values=vectors[0] + 0.1)
     batch = ClassifyBatchRequest(row_count=len(rows), numbers=rows.ravel())
     yield "1,000 Iris rows", "classifier", "iris", batch
     if films := real_data("ml-latest-small"):

@@ -9,6 +9,7 @@ import pytest
 from sklearn.datasets import load_digits, load_iris, load_wine
 
 from nearkin import Classifier
+from nearkin_classifier.data.schema import Schema
 from nearkin_classifier.model import Answers
 from nearkin_classifier.monitoring.monitor import Monitor
 from tests.training import read
@@ -104,6 +105,21 @@ def test_a_sorted_or_periodic_batch_is_sampled_evenly_and_one_row_repeated_is_a_
     assert len(watch.drifted(examples.rows[:1].repeat(1_000, axis=0))) == 4
 
 
+def test_real_texts(data):
+    spam = pd.read_csv(data / "sms-spam/spam.csv", encoding="latin-1", usecols=[0, 1])
+    spam = spam.set_axis(["label", "text"], axis=1).sample(frac=1, random_state=600)
+    examples = read(spam[:600], label="label").examples.fitted(np.arange(600))
+    banking = pd.read_csv(data / "banking77/test.csv").text[::3]
+
+    def rows(texts):
+        return Schema(examples.features).rows(np.empty((len(texts), 0)), {0: list(texts)})
+
+    watch = Watch(examples)
+    assert watch.drifted(rows(spam.text[600:1_600])) == []
+    assert watch.drifted(rows(banking)) == ["text"]
+    assert watch.drifted(rows(spam.text[:600].repeat(2))) == []
+
+
 TOPICS = [
     "card payment declined terminal limit pin contactless",
     "parcel delivery late courier address tracking box",
@@ -151,6 +167,10 @@ SHIFTS = {
     "a default date": ("opened", lambda column: "1970-01-01"),
     "only at night": ("clock", lambda column: "03" + column.str[2:]),
     "another language": ("message", lambda column: "dzień dobry " + column.index.astype(str)),
+    "an offset": (
+        "embedding",
+        lambda column: [str([x + 0.3 for x in json.loads(v)]) for v in column],
+    ),
     "another encoder": ("embedding", lambda column: [str(json.loads(v)[::-1]) for v in column]),
 }
 

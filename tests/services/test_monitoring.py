@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
@@ -70,8 +69,7 @@ def films(films_model, tmp_path_factory):
         file = folder.parent / "ratings.csv"
         rows = f"1,{picks.items[0].id},5,{picks.id}\n2,1,4,\n3,1,4,made up\n"
         file.write_text("user,item,rating,recommendation_id\n" + rows)
-        with Recommender(second.address) as client:
-            client.record(pd.read_csv(file).rename(columns={"rating": "value"}))
+        nearkin("record", "--file", file, "--server", second.address)
         eventually(lambda: total(first, "nearkin_recommender_lists_total") == 4)
         yield first, second
 

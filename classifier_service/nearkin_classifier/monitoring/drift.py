@@ -5,7 +5,6 @@ the bins' shares in training and in the latest rows: the share of rows that woul
 """
 
 import math
-import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,6 +26,7 @@ _SAMPLE = 5_000  # of the training rows
 _LEAST_LIMIT = 0.1  # a smaller drift may be real, but is no cause for alarm
 _FALSE_ALARMS = 1e-4  # a bound on the chance that a window of ordinary rows names any feature
 _MOST_REPEATS = 1 / 50  # traffic made of fewer than 50 rows is itself a change
+_OF_NEW_TEXTS = 1.5  # over the root of training's count, the drift to allow; set on SMS Spam
 _ROUNDING = 1e-6  # a caller may send 32-bit numbers
 
 
@@ -59,7 +59,7 @@ class Reference(NamedTuple):
     shares: Doubles  # (features, bins)
     row_count: int  # that the shares are of
     repeats: float
-    novelty: Doubles  # for each feature, the share of new rows to expect in new categories
+    novelty: Doubles  # for each feature, the drift to expect of any rows that training lacked
 
     def compare(self, recent: Sample) -> tuple[Doubles, Doubles]:
         """Each feature's drift, and the most that chance explains.
@@ -87,10 +87,12 @@ class Binning:
 
     def __init__(self, examples: Examples) -> None:
         features, rows = examples.features, examples.rows
-        chosen = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
+        random = np.random.default_rng(0)
+        chosen = random.permutation(len(rows))[:_SAMPLE]
+        self._factors = random.integers(2**63, size=2 * rows.shape[1])  # of a row's digest
         self._edges = np.full((_GROUPS + 1, len(features)), np.inf)
         self._categories: list[tuple[int, Longs]] = []  # a feature, and each category's bin
-        self._anchors: list[tuple[int, slice, Doubles]] = []  # a feature, its axes, and the rows
+        self._anchors: list[tuple[int, slice, _Anchors]] = []  # a feature, and its axes
         novelty, end = np.zeros(len(features)), len(features)
         for index, feature in enumerate(features):
             axes = slice(end, end := end + feature.width)
@@ -102,8 +104,10 @@ class Binning:
                 sizes = np.bincount(codes, minlength=len(feature.categories))
                 self._categories.append((index, _dealt(sizes)))
                 novelty[index] = np.count_nonzero(sizes == 1) / len(rows)  # Good and Turing's rule
-            elif feature.kind in ("free text", "vector"):
-                self._anchors.append((index, axes, rows[known[:_GROUPS], axes]))
+            elif (is_text := feature.kind == "free text") or feature.kind == "vector":
+                anchors = _Anchors(rows[known[:WINDOW], axes], by_distance=not is_text)
+                self._anchors.append((index, axes, anchors))
+                novelty[index] = _OF_NEW_TEXTS / math.sqrt(len(known)) * is_text
             else:
                 edges = _edges(feature, rows[known, index])
                 self._edges[: len(edges), index] = edges
@@ -120,9 +124,37 @@ class Binning:
         for index, groups in self._categories:  # an unseen one is negative, and gets the last
             bins[:, index] = groups[np.fmax(cells[:, index], -1).astype(np.int64)]
         for index, axes, anchors in self._anchors:
-            bins[:, index] = _nearest(rows[:, axes], anchors)
+            bins[:, index] = anchors.bins(rows[:, axes])
         bins[np.isnan(cells)] = _MISSING
-        return Sample(bins, np.fromiter(map(zlib.crc32, np.ascontiguousarray(rows)), np.int64))
+        halves = np.ascontiguousarray(rows).view(np.uint32)
+        return Sample(bins, np.einsum("ij,j->i", halves, self._factors))
+
+
+class _Anchors:
+    """A few points, each with a bin for the points that are nearest to it.
+
+    `by_distance` gives each a second bin, for the further half of those. That does not suit texts:
+    their coordinates are fitted to training's, so new ones lie at other distances.
+    """
+
+    def __init__(self, points: Doubles, *, by_distance: bool) -> None:
+        self._points = points[: _GROUPS // 2 + 1 if by_distance else _GROUPS].copy()
+        self._usual = np.full(len(self._points), np.inf)
+        if by_distance:
+            nearest, squares = self._nearest(points)
+            for anchor in np.unique(nearest):
+                median = np.median(squares[nearest == anchor])
+                self._usual[anchor] = median + _ROUNDING * squares.max()
+
+    def bins(self, points: Doubles) -> Longs:
+        nearest, squares = self._nearest(points)
+        return np.asarray(nearest + len(self._points) * (squares > self._usual[nearest]))
+
+    def _nearest(self, points: Doubles) -> tuple[Longs, Doubles]:
+        """Each point's nearest anchor, and the square of its distance."""
+        own = self._points  # unlike a matrix product, vecdot starts no threads
+        parts = np.vecdot(own, own) - 2 * np.vecdot(points[:, None], own)
+        return parts.argmin(axis=1), parts.min(axis=1) + np.vecdot(points, points)
 
 
 def _edges(feature: Feature, values: Doubles) -> list[float]:
@@ -142,9 +174,3 @@ def _dealt(sizes: Longs) -> Longs:
     large = min(int(np.sum(sizes * _GROUPS >= sizes.sum())), _GROUPS - 1)
     codes = np.arange(len(sizes))
     return np.append(np.minimum(codes, large + (codes - large) % (_GROUPS - large)), _GROUPS)
-
-
-def _nearest(points: Doubles, anchors: Doubles) -> Longs:
-    # Unlike a matrix product, einsum starts no threads beside those that answer calls.
-    closeness = 2 * np.einsum("ij,kj->ik", points, anchors) - np.vecdot(anchors, anchors)
-    return np.asarray(closeness.argmax(axis=1))

@@ -79,10 +79,9 @@ class Monitor:
         self._places: dict[str, int] = {}  # of each class among the counts
         self._placing = threading.Lock()
         self._placed = self._place(examples.classes)
-        none = self._ring[:0]
-        self.note(
-            none, Answers(np.empty(0, np.int64), none, none, (), None, None), examples.classes
-        )
+        no_rows = self._ring[:0]
+        no_answers = Answers(np.empty(0, np.int64), no_rows, no_rows, (), None, None)
+        self.note(no_rows, no_answers, examples.classes)  # loads the kernel
 
     def note(self, rows: Doubles, answers: Answers, classes: Sequence[str]) -> None:
         """`classes` are those of the model that answered, which live examples may have changed."""
@@ -90,10 +89,8 @@ class Monitor:
         if classes is not placed:
             placed, places = self._placed = self._place(classes)
         outliers = int(np.count_nonzero(answers.outliers)) if answers.concerns else 0
-        rows = np.ascontiguousarray(rows)
-        _note(
-            self._counts, self._ring, rows, answers.labels, answers.probabilities, places, outliers
-        )
+        rows, labels = np.ascontiguousarray(rows), answers.labels
+        _note(self._counts, self._ring, rows, labels, answers.probabilities, places, outliers)
 
     @property
     def has_news(self) -> bool:
