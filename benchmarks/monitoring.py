@@ -2,7 +2,7 @@
 
 Monitoring has no switch, so this module runs the server itself, and on a signal swaps its hooks for
 empty ones. One process thus takes turns with and without. The cost is the median over the pairs of
-turns, with its quartiles. Arguments choose some of the kinds of work, counted from 0.
+turns, with its quartiles. Arguments choose some of the four models, counted from 0.
 """
 
 import signal
@@ -23,6 +23,7 @@ from tests.load import RPCS
 from tests.training import train_classifier, train_recommender
 
 PAIRS, TURN_SECONDS, TARGET = 20, 0.4, 0.05
+TRAINERS = {"classifier": train_classifier, "recommender": train_recommender}
 WITH, WITHOUT = signal.SIGUSR1, signal.SIGUSR2
 
 
@@ -66,38 +67,31 @@ def measure(service, folder, request):
     )
 
 
-def kinds_of_work():
-    """Each has a name, its service and training data, and a request."""
+def models():
+    """Each one's service and training data, and its kinds of work: a name and a request."""
     rows = np.resize(load_iris().data, (1_000, 4))
+    batch = ClassifyBatchRequest(row_count=len(rows), numbers=rows.ravel())
+    works = {"one Iris row": ClassifyRequest(values=rows[0]), "1,000 Iris rows": batch}
+    yield "classifier", "iris", works
     digits = load_digits(as_frame=True)
-    yield "one Iris row", "classifier", "iris", ClassifyRequest(values=rows[0])
-    yield (
-        "one row of digits",
-        "classifier",
-        digits.frame,
-        ClassifyRequest(values=digits.data.iloc[0]),
-    )
+    works = {"one row of digits": ClassifyRequest(values=digits.data.iloc[0])}
+    yield "classifier", digits.frame, works
     vectors = np.random.default_rng(0).normal(size=(1_000, 384))
     table = pd.DataFrame({"vector": list(vectors), "label": vectors[:, 0] > 0})
-    yield "one vector of 384", "classifier", table, ClassifyRequest(values=vectors[0] + 0.1)
-    batch = ClassifyBatchRequest(row_count=len(rows), numbers=rows.ravel())
-    yield "1,000 Iris rows", "classifier", "iris", batch
+    yield "classifier", table, {"one vector of 384": ClassifyRequest(values=vectors[0] + 0.1)}
     if films := real_data("ml-latest-small"):
-        yield "top 10 for a user", "recommender", films, RecommendRequest(user_id="9")
-        users = RecommendBatchRequest(user_ids=[str(user) for user in range(1, 101)])
-        yield "top 10 for 100 users", "recommender", films, users
+        batch = RecommendBatchRequest(user_ids=[str(user) for user in range(1, 101)])
+        works = {"top 10 for a user": RecommendRequest(user_id="9"), "for 100 users": batch}
+        yield "recommender", films, works
 
 
 def rows(chosen):
-    with tempfile.TemporaryDirectory() as scratch:
-        for number, (work, service, data, request) in enumerate(kinds_of_work()):
-            if not chosen or str(number) in chosen:
-                folder = Path(scratch, str(id(data)))
-                if not folder.exists():
-                    (train_classifier if service == "classifier" else train_recommender)(
-                        data, folder
-                    )
-                yield work, *measure(service, folder, request)
+    for number, (service, data, works) in enumerate(models()):
+        if not chosen or str(number) in chosen:
+            with tempfile.TemporaryDirectory() as scratch:
+                TRAINERS[service](data, Path(scratch))
+                for work, request in works.items():
+                    yield work, *measure(service, scratch, request)
 
 
 if __name__ == "__main__":
