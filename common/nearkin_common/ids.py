@@ -6,7 +6,8 @@ from decimal import Decimal
 MARKS = (".0", "e+", "E-", " ", "'", '="')  # every other spelling has one
 
 _AS_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0+|-?[1-9](\.[0-9]+)?e\+[01]?[0-9]|0E-[0-9]{1,2}")
-_QUOTED = re.compile(r"""'([^']+)'|="([^"']+)\"""")  # as Weka does it, and exports for Excel
+# As Weka writes it, and as exports keep Excel from taking it for a number or a formula.
+_QUOTED = re.compile(r"""'([^']+)'|="([^"']+)"|'([0-9]{3,})|'+([=+@-].*)""")
 _MAX_EXACT = 2**53  # a larger float has lost digits
 
 
@@ -17,7 +18,7 @@ def plain_id(text: str) -> str:
     """
     text = text.strip(" ")
     if quoted := _QUOTED.fullmatch(text):
-        return plain_id(quoted[1] or quoted[2])
+        return plain_id(quoted[quoted.lastindex or 0])
     if not _AS_FLOAT.fullmatch(text):
         return text
     if "e" not in text.lower():

@@ -194,3 +194,8 @@ def test_an_id_in_front_is_not_taken_for_a_headerless_models_first_feature(serve
 def test_words_after_the_last_numeric_feature_are_set_aside(serve, tmp_path):
     (tmp_path / "rows").write_text("5.1,3.5,1.4,0.2,Iris-setosa\n6.7,3.0,5.2,2.3,Iris-virginica\n")
     assert rows_of(serve("iris"), tmp_path / "rows")["petal_width"].tolist() == [0.2, 2.3]
+
+
+def test_dates_to_classify_may_be_a_spreadsheets_day_numbers(serve, write):
+    served = serve("day,label\n2024-01-30,a\n2024-01-31,b\n")
+    assert rows_of(served, write("day\n45322\n")) == {"day": ["2024-01-31T00:00:00"]}

@@ -29,7 +29,8 @@ def test_only_whole_floats_are_respelled():
 
 
 def test_padding_and_quotes_are_no_part_of_an_id():
-    assert {*map(plain_id, [" 007 ", "'007'", '="007"', "' 007'"])} == {"007"}
+    assert {*map(plain_id, [" 007 ", "'007'", '="007"', "'007"])} == {"007"}
+    assert plain_id("'@bob") == "@bob"
     others = ["a b", "O'Neil", "'71", "'a' or 'b'", '"Heroes"', "''"]
     assert [*map(plain_id, others)] == others
 

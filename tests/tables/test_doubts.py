@@ -42,6 +42,8 @@ def test_times_between_a_session_and_its_items(load, options):
         ("user,item,weight", "{u},{i},{i}.5", (1,)),
         ("user,item,rating,user_rating", "{u},{i},3.{i},{r}", (5,)),
         ("user_id,user_pseudo_id,sku,product name", ",{u},,{i}", (1,)),
+        (",Unnamed: 0,wer,was,stars", "{n},{n},{u},{i},{r}", (5,)),
+        ("user,item,event,total quantity,quantity", "{u},{i},buy,9,{r}", (5,)),
         ("Recommendation ID,wer,was", "v3-home-{n},{u},{i}", (1,)),
     ],
 )
@@ -54,6 +56,7 @@ def test_cells_count_as_well_as_names_and_places(load, header, pattern, first):
     [
         (rows("{u},{r},{i}"), {"user": 1, "item": 3, "value": 2}, (5,)),
         (rows("{u},{t},{i}"), {"user": 1, "item": 3, "time": 2, "value": "none"}, (1, T)),
+        (rows("{n},{u},{i},{r}"), {"user": 2, "item": 3, "value": 4}, (5,)),
         (rows("1970-01-02,{u},{i},{r}"), {"value": 4}, (5, DAY)),
         (
             rows("s{u},{r},{u},{i},2.5,1970-01-02", "Laden,Note,Kunde,Ware,Preis,Tag"),
@@ -175,6 +178,12 @@ def test_a_column_that_is_all_bad_is_not_skipped(load):
     text = rows("{u},{i},PG-{r}", "user,item,rating") + "9,1,4\n"
     with pytest.raises(InvalidInput, match=r"is not a number$"):
         load(text, skip_bad_rows=True)
+
+
+def test_a_broken_header_is_not_skipped(load):
+    with pytest.raises(InvalidInput, match="line 1: 2 cells") as caught:
+        load(rows("{i},{u},{r}", "item,user"), skip_bad_rows=True)
+    assert "--skip-bad-rows" not in str(caught.value)
 
 
 def test_bad_rows_of_an_items_file(load, save):

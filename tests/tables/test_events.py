@@ -144,3 +144,9 @@ def test_what_counts_as_events(load, text, options, feedback):
 def test_refusals(load, text, options, message):
     with pytest.raises(InvalidInput, match=message):
         load(text, **options)
+
+
+def test_the_variants_of_a_product_share_its_fields(load, save):
+    text = "Handle,Title,Tags,Variant SKU,Variant Price\nmug,Mug,Home,'0011,4\nmug,,,'0012,5\n"
+    ratings, _ = load("user,sku\nu,0011\nu,0012\n", items=save(text + "mug,,,,\n", "products.csv"))
+    assert (ratings.item_ids, ratings.titles) == (["0011", "0012"], ["Mug", "Mug"])

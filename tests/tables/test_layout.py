@@ -63,6 +63,12 @@ def test_every_dialect_gives_the_same_table(read, columns, dialect, header):
         ("Exported,2024-01-02\nBy,Ann\n" + CLEAN, "2 lines above"),
         ("Petal,,Name\n" + CLEAN, "1 line above"),
         (HEADER + "cm,cm,\n" + BODY, "1 row of units"),
+        (HEADER + "cm,-,\n" + BODY, "1 row of units"),
+        (HEADER + "---,---:,---\n" + BODY, "1 row of units"),
+        (
+            "# A report\n\n" + HEADER + "22.1,11.7,,Grand total\n" + BODY,
+            "1 line of notes or totals",
+        ),
         ("sep=,\n" + CLEAN, "1 line above"),
         ("# " + CLEAN, "with a header"),
         ("# measured by hand in May\n# " + CLEAN.replace(",", " "), "1 line above"),

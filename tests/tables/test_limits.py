@@ -15,7 +15,7 @@ from tests.tables.helpers import parquet_of, workbook, zipped
 
 READ_ALL = """
 import json, resource, sys
-resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_DATA, (2**32, 2**32))  # in case it fails
 from nearkin.errors import InvalidInput
 from nearkin_common.tables import read_table
 def reason(path):
@@ -23,7 +23,8 @@ def reason(path):
         return len(read_table(path, baskets=None))
     except InvalidInput as error:
         return error.reason
-print(json.dumps([*map(reason, sys.argv[1:])]))
+reasons = [*map(reason, sys.argv[1:])]
+print(json.dumps([reasons, open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]]))
 """
 MEGABYTE = 2**20
 
@@ -58,10 +59,12 @@ def bombs():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a process's memory")
-def test_bombs_are_refused_within_a_gigabyte(save):
+def test_bombs_are_refused_within_half_a_gigabyte(save):
     paths = [save(content, str(number)) for number, content in enumerate(bombs())]
-    reasons = subprocess.check_output([sys.executable, "-c", READ_ALL, *paths], timeout=100)
-    assert json.loads(reasons) == ["TOO_LARGE"] * len(paths)
+    output = subprocess.check_output([sys.executable, "-c", READ_ALL, *paths])
+    reasons, kilobytes = json.loads(output)
+    assert int(kilobytes) < MEGABYTE / 2
+    assert reasons == ["TOO_LARGE"] * len(paths)
 
 
 def test_rows_are_counted_before_any_is_parsed(read, monkeypatch):

@@ -58,7 +58,7 @@ ONE_SLIP = "user,item,rating\n" + "".join(f"u,{n},{n % 5 + 1}\n" for n in range(
     [
         ("user\nu\nv", "one column"),
         ("a,b,c,d,e\n1,2,3,4,5", "--user-column"),
-        ("5.1,3.5,1.4\n4.9,3.0,1.4", "--user-column"),
+        ("5.1,3.5,1.4\n4.9,3.0,1.4", "no ids for the users"),
         ("user,shop,aisle,rating\nu,a,b,4", "--item-column"),
         ("user,item,depth\nu,A,4", "--value-column.*'none'"),
         ("user,item,food_rating,service_rating\nu,A,4,5", "--value-column"),

@@ -29,6 +29,7 @@ def baskets_of(ratings):
     "content",
     [
         lines(BASKETS),
+        "sep=,\nOur baskets\n\n" + lines(BASKETS) + "# the end\n",
         lines(BASKETS, "; ").replace("\n", "\r\n\r\n"),
         lines([[f'"{",".join(basket)}"'] for basket in BASKETS]),
         PADDED.to_csv(index=False),
@@ -59,6 +60,8 @@ def test_a_basket_is_no_user_of_another_file(load):
     [
         lines([name, *basket] for name, basket in zip(NAMES, BASKETS, strict=True)),
         pd.DataFrame({"user": NAMES, "items": BASKETS}).to_csv(index=False),
+        json.dumps(dict(zip(NAMES, BASKETS, strict=True))),
+        json.dumps({name: dict.fromkeys(b, 1) for name, b in zip(NAMES, BASKETS, strict=True)}),
         pd.DataFrame({"products": map(", ".join, BASKETS), "customer": NAMES}).to_csv(),
         pd.DataFrame(
             {"user": NAMES, "line_items": [[{"id": 9, "sku": i} for i in b] for b in BASKETS]}

@@ -51,6 +51,8 @@ def _column(table: Table, position: int, feature: Feature) -> Doubles | list[str
     if feature.kind == "vector":
         vectors = table.vectors(position, feature.dimensions)
         return table.texts(position) if vectors is None else vectors
+    if feature.kind == "date" and table.is_numeric(position):  # such as a spreadsheet's days
+        return list(map(str, table.times(position).astype("datetime64[s]")))
     if feature.kind == "date":
         with suppress(InvalidInput):  # the server may still read them, in training's format
             if dates := table.dates(position):

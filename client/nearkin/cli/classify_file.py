@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.classifier.batch import Classifications
 from nearkin.classifier.client import Classifier
-from nearkin.cli.output import print_json, print_table, say
+from nearkin.cli.output import print_json, print_table, remark, say
 from nearkin.errors import InvalidInput
 from nearkin.export import write_csv
 from nearkin.options import ReadOptions
@@ -33,13 +33,17 @@ def classify_file(
     with progress("Reading"):
         table = plugin("classifier").read_rows(file, classifier.info(), reading)
 
+    outliers = 0
+
     def batches() -> Iterator[Classifications]:
+        nonlocal outliers
         with progress("Classifying", len(table)) as advance:
             for start in range(0, len(table), _STEP):
                 part = {
                     name: column[start : start + _STEP] for name, column in table.features.items()
                 }
                 answers = classifier.classify_batch(part, k=k, explain=explain, coverage=coverage)
+                outliers += int(answers.outliers.sum())
                 advance(len(answers))
                 yield answers
 
@@ -58,9 +62,11 @@ def classify_file(
         (given + row for given, row in zip(table.cells(), rows, strict=True)),
     )
     if as_json:
-        print_json({"rows": len(table), "file": out})
+        print_json({"rows": len(table), "outliers": outliers, "file": out})
         return
     say(f"Wrote {len(table):,} rows with their labels to {out}")
+    if outliers:
+        remark(f"Rows unlike any in training: {outliers:,}. The column 'warnings' says why.")
 
 
 def _cells(

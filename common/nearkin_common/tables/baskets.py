@@ -10,15 +10,17 @@ import pyarrow as pa
 from nearkin.errors import InvalidInput
 from nearkin.options import ReadOptions
 from nearkin_common.tables.layout import SAMPLE_ROWS, Row, is_value
-from nearkin_common.tables.table import Table, key
+from nearkin_common.tables.table import Table, counted, key
 
 _NUMBERED = re.compile(r"(items?|products?)\d*")  # the keys of Item 1, Item 2 and Item(s)
+_REMARK = re.compile(r"#(?!\w)|```|sep=")
+_MAX_TITLES = 5
 _MANY_LINES = 50  # among so many baskets, some begin with the same item
 
 
 def are_baskets(rows: Sequence[Row], expected: Sequence[str]) -> bool:
     """Whether the first `rows` of a file are lists, and not a table that has broken rows."""
-    rows = [row for row in map(_trimmed, rows) if row and not row[0].startswith("#")]
+    rows = [_trimmed(row) for _, row in _without_titles(enumerate(rows))]
     rows = rows[1:] if _has_header(rows) else rows
     lengths = Counter(map(len, rows))
     if len(lengths) < 3 or max(lengths.values()) > 0.8 * len(rows):
@@ -48,15 +50,17 @@ def basket_table(
     unit: str = "line",
 ) -> Table:
     """A column `items` of lists, and before it `user` if the lines begin with one."""
-    found = [(line, row) for line, row in numbered if any(row)]
+    filled = [(line, row) for line, row in numbered if any(row)]
+    found = _without_titles(filled)
     if not found:
         raise InvalidInput(f"{source} is empty", reason="EMPTY_TABLE")
-    first = _trimmed(found[0][1])
+    first, titles = _trimmed(found[0][1]), len(filled) - len(found)
     is_header = _has_header([row for _, row in found[:2]]) or _named(first, expected) == len(first)
     if is_header if options.header is None else options.header:
         del found[0]
     rows = [[*filter(None, row)] for _, row in found]
-    columns, notes = {}, []
+    columns = {}
+    notes = [f"skipped {counted(titles, unit)} of titles or notes"] * bool(titles)
     if all(row[0] == str(len(row) - 1) for row in rows):
         notes.append("each line begins with the number of its items")
         rows = [row[1:] for row in rows]
@@ -67,6 +71,19 @@ def basket_table(
     lines = np.array([line for line, _ in found], np.int32)
     chunked = [pa.chunked_array([column]) for column in columns.values()]
     return Table(source, chunked, [*columns], options, "as baskets", notes, lines, unit)
+
+
+def _without_titles(numbered: Iterable[tuple[int, Row]]) -> list[tuple[int, Row]]:
+    """Without comments, or first lines that stand apart and share nothing with the rest."""
+    found = [(line, row) for line, row in numbered if any(row) and not _REMARK.match(row[0])]
+    head = found[:SAMPLE_ROWS]
+    gaps = [n for n in range(1, len(head)) if head[n][0] > head[n - 1][0] + 1]
+    if gaps and gaps[0] <= _MAX_TITLES and gaps[0] + 1 not in gaps:
+        above, below = (
+            {c for _, row in part for c in row if c} for part in (head[: gaps[0]], head[gaps[0] :])
+        )
+        return found[gaps[0] :] if above.isdisjoint(below) else found
+    return found
 
 
 def _begin_with_users(rows: Sequence[Row]) -> bool:

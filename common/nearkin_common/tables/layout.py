@@ -236,8 +236,10 @@ def to_table(body: Body, layout: Layout, options: ReadOptions, form: str) -> Tab
     bad = _bad_rows(body, lines[-1] if len(lines) else np.inf)
     if bad:
         line, row = next(iter(bad.items()))
-        if not (options.skip_bad_rows and are_few(len(bad), len(bad) + len(lines))):
-            advice = skip_advice(len(bad), len(bad) + len(lines))
+        is_header = not header and not any(map(is_value, row)) and not (lines < line).any()
+        total = 0 if is_header else len(bad) + len(lines)  # a broken header must not be skipped
+        if not (options.skip_bad_rows and are_few(len(bad), total)):
+            advice = skip_advice(len(bad), total)
             raise ragged_row_error(body.source, line, row, layout.width, advice)
         skipped(len(bad), "bad row", f", the first at line {line}{_preview([row])}")
     remarks = [*map(body.row, footer), *(r for n, r in body.ragged if any(r) and n not in bad)]
@@ -266,9 +268,13 @@ def to_table(body: Body, layout: Layout, options: ReadOptions, form: str) -> Tab
 def _starts_with_units(body: Body) -> bool:
     """Whether the first row has words over several columns of numbers, and nothing else."""
     rows = [body.row(index) for index in range(min(len(body.lines), 6))]
-    words = [i for i, cell in enumerate(rows[0]) if not is_missing(cell)] if rows else []
-    return len(words) > 1 and all(
-        not is_value(rows[0][i]) and any(is_value(row[i]) for row in rows[1:]) for i in words
+    first = rows[0] if rows else []
+    words = [i for i, cell in enumerate(first) if not is_missing(cell)]
+    bare = [i for i, cell in enumerate(first) if cell == "-"]  # no unit
+    is_rule = all(re.fullmatch(":?---+:?", first[i]) for i in words)  # as in Markdown
+    return (is_rule and len(words) > 1) or (
+        len(words) + len(bare) > 1
+        and all(not is_value(first[i]) and any(is_value(row[i]) for row in rows[1:]) for i in words)
     )
 
 
@@ -299,6 +305,8 @@ def _bad_rows(body: Body, last_data_line: float) -> dict[int, Row]:
         is_sentence = len(" ".join(row).split()) > 2 * len(row) and not any(map(is_value, row))
         is_remark = len(row) == 1 and not is_value(row[0]) and not re.search(r"\d[,;|\t]", row[0])
         is_note = is_sentence or is_remark or _TOTAL.fullmatch(row[0])
+        if any(cell.lower() == "grand total" for cell in row):  # Google Analytics puts it first
+            continue
         if line < last_data_line or count >= _MAX_FOOTER_ROWS or not is_note:
             bad[line] = row
     return bad

@@ -51,17 +51,24 @@ def _json_line(line: str) -> Record:
 
 
 def _objects(document: Any) -> Iterable[Any]:
-    """The rows of a list of objects, of an object around one, or of pandas's object of columns."""
+    """The rows of a list of objects, an object around one, or an object of rows or columns."""
     if isinstance(document, list):
         return document
-    members = document.values()
-    lists = [
-        each for each in members if isinstance(each, list) and each and isinstance(each[0], dict)
-    ]
+    members = [*document.values()]
+    lists = [each for each in members if isinstance(each, list)]
+    if len(tables := [each for each in lists if each and isinstance(each[0], dict)]) == 1:
+        return list(tables[0])
     if all(isinstance(each, dict) for each in members):
-        index = dict.fromkeys(row for column in members for row in column)
-        return ({name: column.get(row) for name, column in document.items()} for row in index)
-    return lists[0] if len(lists) == 1 else [document]
+        if all(
+            each.keys() == members[0].keys() and all(map(str.isdecimal, each)) for each in members
+        ):
+            return ({name: own[row] for name, own in document.items()} for row in members[0])
+        return ({"id": name} | own for name, own in document.items())
+    if len(lists) < len(members):
+        return [document]
+    if len({*map(len, lists)}) == 1:
+        return (dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True))
+    return ({"id": name, "items": own} for name, own in document.items())
 
 
 def _flat(record: Any, prefix: str = "") -> Record:

@@ -6,17 +6,20 @@ import numpy as np
 
 from nearkin.errors import InvalidInput
 from nearkin_common.arrays import Doubles
+from nearkin_common.tables.lists import parse_list
 from nearkin_common.tables.table import Table, key
 from nearkin_recommender.data.readers.feedback import USUAL_TOP, values_of
 
 _LEAST_TIME = 1e7  # as seconds, April 1970; far above any usual count
 _RECENT = 8e8, 2.2e9  # seconds, from 1995 to 2039
+_ROW_NAMES = re.compile(r"column1|unnamed0\d?|index|level0")
 _ENOUGH = 10  # rows or repeats, to judge by
 
 
 def is_row_names(table: Table, i: int) -> bool:
-    """Whether this is the unnamed first column that pandas and R write."""
-    return table.has_header and i == 0 and key(table.names[0]) in ("column1", "unnamed0", "index")
+    """Whether this is the unnamed first column that pandas and R write, each time they save."""
+    names = table.names[: i + 1] if table.has_header and i < _ENOUGH else [""]
+    return all(_ROW_NAMES.fullmatch(key(name)) for name in names)
 
 
 def is_empty(table: Table, i: int) -> bool:
@@ -53,8 +56,15 @@ def may_hold_ids(table: Table, i: int) -> bool:
     """Whether it holds neither measurements, nor dates, nor lists."""
     if table.lists(i) is not None or is_row_names(table, i) or is_empty(table, i):
         return False
-    values = _values(table, i)
-    return not table.is_dated(i) if values is None else not (values % 1).any()
+    if (values := _values(table, i)) is not None:
+        return not (values % 1).any()
+    return not table.is_dated(i) and not holds_lists(table, i)
+
+
+def holds_lists(table: Table, i: int) -> bool:
+    """Whether its texts are like ["a", "b"]."""
+    sample = [text for text in table.sample(i) if text]
+    return bool(sample) and all(parse_list(text) is not None for text in sample)
 
 
 def never_repeats(table: Table, i: int) -> bool:

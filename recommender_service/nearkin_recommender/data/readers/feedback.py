@@ -15,8 +15,8 @@ from nearkin_recommender.data.readers import names
 USUAL_TOP, _HIGHEST_TOP = 10, 100  # of rating scales
 _HIGH_CODES = (99, 999, 9999)  # for no answer, as surveys write it
 _SAMPLE = 100_000  # values
-_YES_NO = dict.fromkeys(["true", "yes", "like", "up", "x"], 1.0)
-_YES_NO |= dict.fromkeys(["false", "no", "dislike", "down"], 0.0)
+_YES_NO = dict.fromkeys(["true", "yes", "like", "up", "x", "wahr", "vrai", "verdadero"], 1.0)
+_YES_NO |= dict.fromkeys(["false", "no", "dislike", "down", "falsch", "faux", "falso"], 0.0)
 
 
 def is_yes_or_no(table: Table, i: int) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.progress import note
@@ -50,6 +51,7 @@ _OF_THE_ITEM = re.compile(
     r"(?:lineitem|item|product|unit)?(price|brand|vendor|manufacturer|author|colou?r|size|material"
     r"|department|subcategory|categorycode|categoryid)|(?:lineitem|item|product)(type|tags|category)"
 )
+_OF_THE_PRODUCT = ("title", "vendor", "product category", "type", "tags", "published", "status")
 _PRICE = "price"
 _SHARED_OPTIONS = ("encoding", "cell_formats", "skip_bad_rows")  # by the ratings and an items file
 
@@ -155,7 +157,28 @@ def describe_attributes(items: Items) -> list[str]:
 
 def _table(file: File, item_name: str, options: ReadOptions) -> Table:
     expected = [item_name, *names.ITEM, "id", "name"]
-    return read_table(file, options, expected_names=expected)
+    table = read_table(file, options, expected_names=expected)
+    handle = table.find(["handle"])
+    return (
+        table if handle is None or table.find(["variantsku"]) is None else _variants(table, handle)
+    )
+
+
+def _variants(table: Table, handle: int) -> Table:
+    """Shopify writes a product's own fields only on the first of its variants' rows."""
+    products, handles = table.codes(handle, quietly=True)
+    rows = np.arange(len(table))
+    firsts = np.where(
+        products < 0, rows, np.append(_first_rows(products, len(handles), rows), 0)[products]
+    )
+    columns: dict[str, Any] = {name: i for i, name in enumerate(table.names)}
+    for name in _OF_THE_PRODUCT:
+        if (i := table.find([name])) is not None:
+            texts = table.texts(i)
+            columns[table.names[i]] = pa.array(
+                [own or texts[first] for own, first in zip(texts, firsts, strict=True)]
+            )
+    return table.reshaped(rows, columns)
 
 
 def _described(

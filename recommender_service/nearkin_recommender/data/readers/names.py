@@ -29,11 +29,11 @@ USER = (
     *_ids(*_PEOPLE),
     *_words("uid username customername"),
     *_ids("session", "basket"),
-    *_words("customeremail useremail email emailaddress billingemail userpseudoid"),
+    *_words("customeremail useremail email emailaddress billingemail userpseudoid appinstanceid"),
 )
 ITEM_ID = (
     *_ids(*_THINGS),
-    *_words("iid isbn asin parentasin sku stockcode productsku itemsku lineitemsku"),
+    *_words("iid aid isbn asin parentasin sku stockcode productsku itemsku lineitemsku"),
 )
 TITLE = (
     "title",
@@ -41,7 +41,7 @@ TITLE = (
     "lineitemname",
 )
 ITEM = (*ITEM_ID, *TITLE)
-ITEM_LISTS = _words("items products lineitems itemids productids itemlist skus movies cart")
+ITEM_LISTS = _words("items products lineitems itemids productids itemlist skus movies cart events")
 GENRES = _words("genres genre categories category")
 
 RATING = _words("rating ratings stars overall")
@@ -54,7 +54,7 @@ CLICK = _words("click clicked purchased bought viewed watched")
 VALUE = (*RATING, "score", *COUNT, *CLICK, *LIKE, *_words("weight value rate vote grade"))
 TIME = _words(
     "timestamp datetime date time ts tstamp unixtime unixreviewtime eventtime ratedat createdat",
-    "updatedat",
+    "updatedat orderdate",
 )
 EVENT = _words(
     "event eventtype eventname action actiontype behavior behaviour behaviortype behaviourtype",

@@ -178,7 +178,7 @@ def _values_of_events(table: Table, found: Found, is_given: bool) -> None:
     free = _unused(table, found) if table.has_header else []
     for role, endings in ("value", names.COUNT), ("rating", names.RATING):
         if fits := [i for i in free if names.ends_in(table.names[i], endings)]:
-            found[role] = fits[0]
+            found[role] = next((i for i in fits if key(table.names[i]) in endings), fits[0])
     if "value" not in found and (i := table.find(["value"])) in free:
         found["value"] = i
 
@@ -274,24 +274,39 @@ def _ids_by_order(table: Table, found: Found, doubts: Doubts, may_guess: bool) -
     possible = [i for i in free if contents.may_hold_ids(table, i)]
     if "user" in wanted:
         _check_many_users(table, found, possible)
+    if len(possible) < len(wanted):
+        raise InvalidInput(
+            f"{table.source} needs a column of users and one of items, and has no ids for the "
+            f"{wanted[0]}s; its columns are {listed(table.names, _LISTED)}"
+            + ". If each column is an item, give --layout matrix"
+            * may_be_matrix(table),
+            reason="UNKNOWN_COLUMN",
+        )
     ids, rest = free[: len(wanted)], free[len(wanted) :]
     spare = len({"value", "time"} - found.keys()) if may_guess else 0
     if ids == possible[: len(wanted)] and len(ids) == len(wanted) and len(rest) <= spare:
-        if not (rest and rest[0] in possible and _is_misplaced(table, ids, rest[0])):
+        if not (rest and rest[0] in possible and _is_misplaced(table, found, ids, rest)):
             found |= dict(zip(wanted, ids, strict=True))
             return
         if "time" not in found and (
             times := [i for i in ids if contents.holds_timestamps(table, i)]
         ):
             doubts["time"] = times
-    doubts |= dict.fromkeys(wanted, possible or free)
+    doubts |= dict.fromkeys(wanted, possible)
 
 
-def _is_misplaced(table: Table, ids: Sequence[int], following: int) -> bool:
-    """Whether stars or timestamps stand where an id should, and the `following` column has none."""
-    if contents.holds_ratings(table, following) or contents.holds_timestamps(table, following):
+def _is_misplaced(table: Table, found: Found, ids: Sequence[int], rest: Sequence[int]) -> bool:
+    """Whether timestamps, stars or the rows' numbers stand where an id should, and the first of
+    the `rest` may be that id."""
+    is_long = len(table) >= _MANY_ROWS
+    if contents.holds_timestamps(table, rest[0]):
         return False
-    if len(table) >= _MANY_ROWS and contents.holds_ratings(table, ids[-1]):
+    has_value = "value" in found or (contents.holds_ratings(table, rest[-1]) and len(rest) > 1)
+    if is_long and has_value and contents.never_repeats(table, ids[0]):
+        return True
+    if contents.holds_ratings(table, rest[0]):
+        return False
+    if is_long and contents.holds_ratings(table, ids[-1]):
         return len(table.codes(ids[-1])[1]) <= USUAL_TOP + 1
     return any(contents.holds_timestamps(table, i) for i in ids)
 
@@ -316,6 +331,7 @@ def _rest_by_order(
     """The time and the value, among the columns left. With `is_wanted`, a value is expected."""
     rest = [i for i in _free(table, found, Doubts()) if not _is_other(table, i)]
     if open_ids := len(doubts.keys() & {"user", "item"}):
+        rest = [i for i in rest if not contents.is_empty(table, i)]
         values = [i for i in rest if contents.holds_values(table, i)]
         others = {*doubts.get("user", ()), *doubts.get("item", ())}
         for_ids = max(0, open_ids - len(others - {*values}))
@@ -360,16 +376,21 @@ def _is_other(table: Table, i: int) -> bool:
     return names.ends_in(table.names[i], (*names.OTHER, *_ENDINGS["time"]))
 
 
+def _is_of_one_kind(table: Table) -> bool:
+    kinds = {contents.holds_values(table, i) for i in range(len(table.names))}
+    return not table.has_header and len(kinds) == 1
+
+
 def _doubt(table: Table, doubts: Doubts) -> InvalidInput:
     lines = [f"{table.source}: cannot tell what all the columns hold; give"]
-    for role in filter(doubts.__contains__, _USUAL):
-        columns = doubts[role] or range(len(table.names))
+    for role in filter(doubts.get, _USUAL):
+        columns = doubts[role]
         among = listed(
             [table.names[i] if table.has_header else str(i + 1) for i in columns], _LISTED
         )
         lines.append(f"  --{role}-column with one of {among}{_OR_NONE.get(role, '')}")
     if "item" in doubts and may_be_matrix(table):
         lines.append("or, if each column after the users' is an item, only --layout matrix")
-    elif "item" in doubts and not table.has_header:
+    elif len(doubts.get("item", ())) == len(table.names) and _is_of_one_kind(table):
         lines.append("or, if each line is a list of items, only --layout baskets")
     return InvalidInput("\n".join(lines), reason="AMBIGUOUS_FILE")

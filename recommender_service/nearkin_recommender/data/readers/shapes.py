@@ -13,7 +13,7 @@ from nearkin_common.tables.baskets import are_baskets, basket_table
 from nearkin_common.tables.lists import parse_list
 from nearkin_common.tables.table import Table, counted, key
 from nearkin_recommender.data.readers import names
-from nearkin_recommender.data.readers.contents import holds_values, is_row_names
+from nearkin_recommender.data.readers.contents import holds_lists, holds_values, is_row_names
 from nearkin_recommender.data.readers.feedback import USUAL_TOP, values_of
 
 _FILLERS = (np.nan, 0, -1, 99)  # what a matrix may hold where a user does not have an item
@@ -116,10 +116,9 @@ def _lists(table: Table, i: int) -> list[list[Any]] | None:
     """The column's cells if they are lists: typed so, or as text such as ["a", "b"] or a,b."""
     if (lists := table.lists(i)) is not None:
         return [cell or [] for cell in lists]
-    sample = [text for text in table.sample(i) if text]
-    if sample and all(parse_list(text) is not None for text in sample):
+    if holds_lists(table, i):
         return [parse_list(text) or [] for text in table.texts(i)]
-    marks = [mark for mark in "|;," if any(mark in text for text in sample)]
+    marks = [mark for mark in "|;," if any(mark in text for text in table.sample(i))]
     if key(table.names[i]) in names.ITEM_LISTS and marks:
         return [re.findall(rf"[^{marks[0]}\s][^{marks[0]}]*", text) for text in table.texts(i)]
     return None
