@@ -188,12 +188,28 @@ class Model:
         findings, is_notable = self.outliers.check(rows, found)
         if not is_notable:
             return labels, shares, neighbors, None
-        starts, points, _ = found
-        nearest = self.vote.members[self.vote.offsets[points[starts[:-1]], 0]].astype(np.int64)
         if self.deciders:
-            others, base = self.examples.rows_at(nearest), without_guide(self.space)
-            findings, _ = self.outliers.check(self.outliers.excused(rows, others, base), found)
-        return labels, shares, neighbors, (findings, nearest)
+            findings = self._findings_among_live(rows, found)
+        return labels, shares, neighbors, (findings, self._example_at(found, 0))
+
+    def _example_at(self, found: Neighbors, rank: int) -> Longs:
+        """For each query, an example at the point of this rank, or at the last that it found."""
+        starts, points, _ = found
+        own = points[np.minimum(starts[:-1] + rank, starts[1:] - 1)]
+        return self.vote.members[self.vote.offsets[own, 0]].astype(np.int64)
+
+    def _findings_among_live(self, rows: Doubles, found: Neighbors) -> Longs:
+        """The ranges and the unguided index know only the table, so ask the neighbours too."""
+        base, outliers = without_guide(self.space), self.outliers
+        nearest = self.examples.rows_at(self._example_at(found, 0))
+        findings, _ = outliers.check(outliers.excused(rows, nearest, base), found)
+        if outliers.unguided and (is_far := findings == FAR).any():
+            near = (self._example_at(found, rank)[is_far] for rank in range(NEAREST))
+            points = np.array([base.points(self.examples.rows_at(each)) for each in near])
+            order = 1 if self.settings.metric == "manhattan" else 2
+            gaps = np.linalg.norm(points - base.points(rows[is_far]), order, axis=2).mean(axis=0)
+            findings[is_far] = np.where(gaps > outliers.threshold, FAR, NOTHING)
+        return findings
 
     def _concerns(self, rows: Doubles, findings: Longs, nearest: Longs) -> list[Concern]:
         """`nearest` holds each row's nearest example."""

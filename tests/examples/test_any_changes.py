@@ -11,6 +11,7 @@ from nearkin_classifier.index.brute_force import BruteForce
 from nearkin_classifier.index.graph import Graph
 from nearkin_classifier.index.kd_tree import KdTree
 from nearkin_classifier.live import index
+from nearkin_classifier.live.changes import Target
 from nearkin_classifier.live.deciders import MANY
 from nearkin_classifier.live.state import LiveState
 from nearkin_classifier.vote import Vote
@@ -151,3 +152,21 @@ def test_it_answers_as_a_model_of_the_resulting_rows(kind, monkeypatch):
             )
             assert decides == (latest[name] or copies < MANY)
             assert not decides or classes[answers.labels[0]] == plain[name][1]
+
+
+def test_a_taught_class_is_no_outlier_in_the_guided_space():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(200, 3)), columns=[*"abc"])
+    dataset = read(
+        table.assign(label=table.a * table.b > 0), k=7, scale="guided", metric="manhattan"
+    )
+    state = LiveState(fit(dataset.examples, dataset.groups, dataset.fixed))
+    places = random.normal([6, 0, 0], 0.2, (9, 3))
+    values = [dict(zip("abc", place, strict=True)) for place in places.tolist()]
+    state.apply([Target(str(v)).teach("new", v, corrects=False) for v in values], KEY)
+    answers = state.model.classify(np.array([[6.0, 0, 0], [6, 0, 30]]))
+    assert (state.model.examples.classes[answers.labels[0]], *answers.outliers) == (
+        "new",
+        False,
+        True,
+    )

@@ -38,7 +38,9 @@ def test_a_correction_wins_over_copies_with_the_old_label(folder, pets):
 
 def test_classes_come_and_go(folder, pets):
     model = folder.train(pets, weights="auto")
-    horses = pd.DataFrame({"size": [400.0, 410, 420], "coat": "mane", "kind": "horse"})
+    horses = pd.DataFrame(
+        {"size": [400.0, 410, 420], "coat": "mane", "kind": ["horse.", "horse", "Horse"]}
+    )
     asked = {"size": 411, "coat": "mane"}
     assert model.classify(asked).outlier
     receipt = model.add_examples(horses)
@@ -163,3 +165,10 @@ def test_a_read_only_folder_answers_and_says_why_it_cannot_learn(folder, pets, m
     with pytest.raises(Unsupported, match="read-only"):
         model.add_examples(pets)
     assert (model.classify(CAT).label, sorted(folder.path.rglob("*"))) == ("cat", files)
+
+
+def test_an_example_whose_values_are_all_missing_counts(folder, pets):
+    table = pets.assign(size=pets["size"].shift(), coat=pets.coat.shift(-1))
+    model = folder.train(table)
+    model.add_examples({"size": None, "coat": None, "kind": "fox"})
+    assert model.classify([None, None]).label == "fox"

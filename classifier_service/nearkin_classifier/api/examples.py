@@ -9,7 +9,7 @@ import numpy as np
 from nearkin import limits
 from nearkin.errors import InvalidInput, Unsupported, quoted
 from nearkin.v1 import classifier_pb2 as pb
-from nearkin_classifier.api.lessons import Labels, assigned_id, checked_id, read_example
+from nearkin_classifier.api.example_requests import Labels, assigned_id, checked_id, read_example
 from nearkin_classifier.api.replies import add_values
 from nearkin_classifier.api.servicer import ClassifierServicer
 from nearkin_classifier.encoders.base import Value
@@ -20,7 +20,6 @@ from nearkin_common.changelog.change import Change, digest_of
 from nearkin_common.changelog.dormant import DormantReplica
 
 _DEFAULT_PAGE_SIZE = 1_000
-_LATEST = 2**63  # a revision that no store has, so that waiting for it brings in all that it has
 _ROOM = limits.MAX_REPLY_BYTES - 2**12  # leaves some for the page token and the version
 _MOST_LESSONS, _MOST_LIVE_CELLS = 1_000_000, 100_000_000  # that a version holds beside its own
 
@@ -31,25 +30,23 @@ class ExampleServicer:
         self._version = native.version.name
 
     def add_examples(self, request: pb.AddExamplesRequest) -> pb.AddExamplesResponse:
-        digest, count = digest_of(request), len(request.examples)
-        limits.check_batch(
-            count, min(limits.MAX_BATCH_EXAMPLES, self._state.model.schema.max_batch_rows)
-        )
-        self._replica.check_writable()
-        self._replica.wait_for(_LATEST)  # what an example changes depends on what it is now
-        model, largest = self._state.model, self._state.roster.largest
+        digest, count, schema = digest_of(request), len(request.examples), self._state.model.schema
+        limits.check_batch(count, min(limits.MAX_BATCH_EXAMPLES, schema.max_batch_rows))
+        self._replica.prepare_write()
+        model, largest, given = self._state.model, self._state.roster.largest, []
         seed = hashlib.sha256(request.SerializeToString(deterministic=True)).digest()
-        reply, labels = pb.AddExamplesResponse(model_version=self._version), Labels(model)
-        changes: dict[str, Change | None] = {}
         for index, example in enumerate(request.examples):
             with _blaming(index):
-                example_id, label, values = read_example(example, model, largest)
-                example_id = checked_id(example_id or (assigned_id(seed, index) if values else ""))
+                given.append(read_example(example, model, largest, assigned_id(seed, index)))
+        labels = Labels(model.examples.classes, [each.label for each in given])
+        reply = pb.AddExamplesResponse(model_version=self._version)
+        changes: dict[str, Change | None] = {}
+        for index, (example_id, label, values) in enumerate(given):
+            with _blaming(index):
                 target, present = self._state.example(example_id)
                 if target.id in changes:
-                    raise InvalidInput(
-                        f"the id {quoted(example_id)} is given twice", reason="REPEATED_ID"
-                    )
+                    message = f"the id {quoted(example_id)} is given twice"
+                    raise InvalidInput(message, reason="REPEATED_ID")
                 changes[target.id] = _change(target, present, labels.meant(label), values)
             reply.added_count += present is None
         made = [change for change in changes.values() if change]
@@ -66,13 +63,10 @@ class ExampleServicer:
     def remove_examples(self, request: pb.RemoveExamplesRequest) -> pb.RemoveExamplesResponse:
         limits.check_batch(len(request.ids), limits.MAX_BATCH_EXAMPLES)
         ids = [checked_id(text) for text in request.ids]
-        self._replica.wait_for(_LATEST)
+        self._replica.prepare_write()
         found = {each: self._state.example(each) for each in ids}
-        if (
-            len({target.id for target, present in found.values() if present})
-            >= len(self._state.roster)
-            > 0
-        ):
+        removed = {target.id for target, present in found.values() if present}
+        if removed and len(removed) >= len(self._state.roster):
             raise InvalidInput("that would leave no example to vote", reason="NO_EXAMPLES")
         reply = pb.RemoveExamplesResponse(model_version=self._version)
         reply.unknown_ids.extend(each for each, (_, present) in found.items() if not present)

@@ -51,9 +51,7 @@ class Roster:
         """`scales` are those of the model's space, which bound the numbers that fit."""
         self.examples, self.lessons = examples, list[Lesson]()
         self.ended: set[int] = set()
-        self._erased: set[int] = (
-            set()
-        )  # the table's rows that a removal has hit, or their stand-ins
+        self._erased: set[int] = set()  # the origins of the rows that were removed
         self.misfits: dict[str, str] = {}  # by id, why the features cannot take an example
         self.newer_features: set[str] = set()  # than some example, which so has no value for them
         self._schema = Schema(examples.features)
@@ -144,10 +142,10 @@ class Roster:
         before = None if old is None else self.lesson(old)
         if given is not None and (fitted := self._fitted(change.subject, given)):
             values[row] = fitted
-            alias, origin = (
-                (before.alias, before.origin) if before else (Target.of(change).alias, -1)
+            alias = before.alias if before else Target.of(change).alias
+            lesson = Lesson(
+                change.subject, alias, label, rank, row, before.origin if before else -1
             )
-            lesson = Lesson(change.subject, alias, label, rank, row, origin)
         elif before:
             lesson = before._replace(label=label, rank=rank)
             self._ids_by_hash[keyed_hash(key, lesson.id)] = lesson.id
@@ -159,8 +157,9 @@ class Roster:
     def _fitted(self, example_id: str, given: Mapping[str, Value]) -> list[Value] | None:
         values = [given.get(feature.name) for feature in self._schema.features]
         try:
-            if np.isnan(self._schema.cells(values, self.largest)).all():
-                raise InvalidInput("it has a value for none of the features")
+            if given.keys().isdisjoint(self._schema.indices):
+                raise InvalidInput("it has none of the features")
+            self._schema.cells(values, self.largest)
         except InvalidInput as error:
             self.misfits[example_id] = str(error).removeprefix("row 1, ")
             return None

@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat
 
 Cell = SupportsFloat | str | date | time | Iterable[SupportsFloat] | None
 
-_LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53
 _PANDAS_MISSING = ("NAType", "NaTType")
 
 
@@ -18,7 +18,7 @@ def plain(cell: Any) -> float | str | list[float]:
     kind = type(cell).__name__
     if cell is None or kind in _PANDAS_MISSING:
         return math.nan
-    if kind in ("bool", "datetime64") or (isinstance(cell, int) and abs(cell) > _LARGEST_EXACT):
+    if kind in ("bool", "datetime64") or (isinstance(cell, int) and abs(cell) > LARGEST_EXACT):
         return str(cell)
     if isinstance(cell, date | time):
         return cell.isoformat()

@@ -1,13 +1,15 @@
 """Turns a caller's rows, in whichever form, into batch requests."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.classifier.cells import as_text, plain
+from nearkin.classifier.cells import LARGEST_EXACT, as_text, plain
 from nearkin.errors import InvalidInput, quoted
 from nearkin.limits import MAX_BATCH_ROWS
 from nearkin.v1 import classifier_pb2 as pb
@@ -101,8 +103,13 @@ def _column(values: Any) -> NDArray[Any] | list[str]:
     kinds = set(map(type, cells))
     if kinds == {str}:
         return cells
-    if kinds == {float}:
-        return np.array(cells, np.float64)
+    if kinds == {str, NoneType}:
+        return [cell or "" for cell in cells]
+    if kinds <= {float, int, NoneType}:
+        with suppress(OverflowError):
+            numbers = np.array(cells, np.float64)  # None becomes NaN
+            if int not in kinds or not (abs(numbers) >= LARGEST_EXACT).any():
+                return numbers
     cells = [plain(cell) for cell in cells]
     lengths = {len(cell) for cell in cells if isinstance(cell, list)}
     if not lengths and not any(isinstance(cell, str) for cell in cells):

@@ -69,7 +69,8 @@ def print_classification(answer: Classification, most_neighbors: int = _SHOWN_NE
     if answer.plausible:
         say(f"Plausible: {', '.join(answer.plausible)}")
     if answer.outlier:
-        say("This row lies far outside the training data. Are its units the same?")
+        has_range = any(warning.endswith("in training)") for warning in answer.warnings)
+        say("This row lies far outside the training data." + " Are its units the same?" * has_range)
     for warning in answer.warnings:
         say(f"Warning: {warning}")
     if answer.neighbors:

@@ -1,5 +1,6 @@
 """`nearkin examples`: a classifier's labelled rows, changed while it serves."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 from nearkin.classifier.client import Classifier
 from nearkin.cli.classify import SHOWN_FEATURES, shown
 from nearkin.cli.options import Connection, option_groups
-from nearkin.cli.output import JsonFlag, print_json, print_table, say
+from nearkin.cli.output import JsonFlag, print_json, print_table, remark, say
 from nearkin.errors import InvalidInput, NotFound, listed
 from nearkin.export import write_csv
 from nearkin.options import ReadOptions
@@ -36,7 +37,8 @@ def add(
     """
     with connection.open(Classifier) as classifier:
         with progress("Reading"):
-            examples = plugin("classifier").read_examples(file, classifier.info(), reading)
+            model = classifier.info()
+            examples = plugin("classifier").read_examples(file, model, reading)
         try:
             with progress("Adding"):
                 receipt = classifier.add_examples(examples)
@@ -56,6 +58,12 @@ def add(
     say(f"Examples added: {added:,}; corrected: {corrected:,}; unchanged: {unchanged:,}")
     if receipt.new_classes:
         say(f"New classes: {listed(receipt.new_classes)}")
+        sizes = Counter(example[model.label_name].strip() for example in examples)
+        if few := [name for name in receipt.new_classes if 2 * sizes[name] < model.k]:
+            remark(
+                f"{model.k} neighbours vote, and may outvote the few examples of {listed(few)}: "
+                "add more, or train with a smaller -k"
+            )
 
 
 @option_groups

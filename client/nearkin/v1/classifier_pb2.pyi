@@ -863,8 +863,8 @@ class Example(_message.Message):
     id: _builtins.str
     """Its id, of at most 256 characters. AddExamples assigns one where it is empty."""
     label: _builtins.str
-    """Its class, which may be new. One that differs from a known class only in letter case or outer
-    spaces is that class.
+    """Its class, which may be new. One that differs from a known class only in letter case, outer
+    spaces or a closing point is that class.
     """
     row: _builtins.int
     """In ListExamples, its place among the training table's data rows, as in Neighbor."""

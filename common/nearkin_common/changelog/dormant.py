@@ -19,6 +19,7 @@ from nearkin_common.registry import ModelFolder
 if TYPE_CHECKING:
     from nearkin_common.changelog.log import ChangeLog
 
+_BEYOND = 2**63  # any store's revision
 _RETRY_SECONDS = 30  # a store that is down can hold a call up for some seconds
 
 
@@ -43,7 +44,8 @@ class DormantReplica(Replica):
         if store or read_record(folder):
             self._open()
 
-    def check_writable(self) -> None:
+    def prepare_write(self) -> None:
+        """Bring in all that the store has, for a write that depends on how things are now."""
         folder = self._folder
         if self._is_dormant and not (os.access(folder.path, os.W_OK) or read_record(folder)):
             raise Unsupported(
@@ -51,10 +53,15 @@ class DormantReplica(Replica):
                 "has no store. Train and serve the model with --store URL",
                 reason="NO_STORE",
             )
+        try:
+            self.wait_for(_BEYOND)
+        except Unavailable as error:
+            raise Unavailable(
+                str(self.failure or "the store is slow to answer"), reason="STORE_UNAVAILABLE"
+            ) from error
 
     def write(self, changes: Sequence[Change], digest: str) -> tuple[int, bool]:
         if self._is_dormant:
-            self.check_writable()
             self._open()
         return super().write(changes, digest)
 
@@ -67,9 +74,8 @@ class DormantReplica(Replica):
     @property
     def is_behind(self) -> bool:
         if self._is_dormant:
-            return time.monotonic() > self._next_look or bool(
-                self._notifier.value and not self.failure
-            )
+            is_written = self._notifier.value > 0 and not self.failure
+            return is_written or time.monotonic() > self._next_look
         return self._notifier.value > self.revision
 
     def refresh(self) -> None:
@@ -83,7 +89,10 @@ class DormantReplica(Replica):
 
     @property
     def is_superseded(self) -> bool:
-        """A server tries a store that could not be opened again, by loading the model again."""
+        """A server asks this regularly, so an idle one opens a new store before a call has to. If
+        that fails, it tries again by loading the model again."""
+        if self._is_dormant:
+            self.refresh()
         return bool(self.failure) if self._is_dormant else super().is_superseded
 
     def close(self) -> None:

@@ -83,8 +83,10 @@ def _refresh(
     note(f"Training the {folder.kind} on {source} into {folder.path}")
     try:
         trainer.train_again(source, folder.path, options, **once)
-    except HeldBack as error:
-        note(str(error))
+    except (HeldBack, InvalidInput) as error:
+        if isinstance(error, InvalidInput) and error.reason != "CHANGES_DO_NOT_APPLY":
+            raise
+        note(str(error))  # the current version is served
 
 
 def _why_not_train(
