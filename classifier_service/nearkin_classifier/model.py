@@ -196,7 +196,7 @@ class Model:
         """For each query, an example at the point of this rank, or at the last that it found."""
         starts, points, _ = found
         own = points[np.minimum(starts[:-1] + rank, starts[1:] - 1)]
-        return self.vote.members[self.vote.offsets[own, 0]].astype(np.int64)
+        return np.asarray(self.vote.members[self.vote.offsets[own, 0]], np.int64)
 
     def _findings_among_live(self, rows: Doubles, found: Neighbors) -> Longs:
         """The ranges and the unguided index know only the table, so ask the neighbours too."""
