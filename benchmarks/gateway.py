@@ -41,8 +41,14 @@ class Target(NamedTuple):
     def calls_a_second(self, connections, seconds):
         with tempfile.NamedTemporaryFile() as body:
             Path(body.name).write_bytes(self.body)
-            command = ["h2load", "--h1", f"-c{connections}", f"-D{seconds}", f"-d{body.name}"]
-            command += ["--warm-up-time=0.2", "-Hcontent-type: application/json", self.url]
+            command = [
+                "h2load",
+                "--h1",
+                f"-c{connections}",
+                f"-D{seconds * 1000:.0f}ms",
+                f"-d{body.name}",
+            ]
+            command += ["--warm-up-time=200ms", "-Hcontent-type: application/json", self.url]
             report = subprocess.check_output(command, text=True, timeout=60)
         assert "0 3xx, 0 4xx, 0 5xx" in report, report
         return int(re.search(r"(\d+) succeeded", report)[1]) / seconds

@@ -41,5 +41,5 @@ spec:
             preStop:
               sleep: {seconds: 5}  # until the Service has stopped sending to this pod
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
-            limits: {cpu: "1", memory: 512Mi}
+            requests: {cpu: 250m, memory: 768Mi}
+            limits: {cpu: "1", memory: 768Mi}

@@ -113,9 +113,10 @@ def test_stalled_uploads_take_bounded_memory_and_small_calls_pass(gateway, http,
     assert http.post(CLASSIFY, content=FLOWER.ljust(2**20), headers=JSON).status_code == 200
 
 
-def test_a_body_of_too_many_objects_is_refused(http):
-    body = b'{"features": [' + b"{}," * 5_000_000 + b"{}]}"
-    assert http.post(CLASSIFY, content=body, headers=JSON).status_code == 413
+@pytest.mark.parametrize("entry", [b"{}", b"1"])
+def test_a_body_of_too_many_objects_is_refused(http, entry):
+    body = b'{"item_ids": [' + b",".join([entry] * (limits.MAX_OBJECTS + 1)) + b"]}"
+    assert http.post("/v1/recommender/get-items", content=body, headers=JSON).status_code == 413
 
 
 def test_a_slow_body_is_refused(strict, connect):

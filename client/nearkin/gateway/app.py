@@ -22,7 +22,7 @@ from nearkin.gateway.limits import MAX_HEADER_BYTES, SMALL_BYTES
 from nearkin.gateway.protos import ROUTES, Route
 from nearkin.gateway.readiness import Readiness
 from nearkin.limits import MAX_REQUEST_BYTES
-from nearkin.transport.remote import AsyncStub
+from nearkin.transport.stubs import AsyncStub
 
 Result = TypeVar("Result")
 

@@ -8,8 +8,8 @@ from aiohttp import web
 from nearkin.addresses import Address
 from nearkin.errors import InvalidInput, PermissionDenied, quoted
 from nearkin.gateway.limits import MAX_HEADER_BYTES
-from nearkin.transport.remote import Metadata
-from nearkin.transport.rpcs import REVISION_KEY
+
+from nearkin.transport.rpcs import REVISION_KEY, Metadata
 
 JSON = "application/json"
 

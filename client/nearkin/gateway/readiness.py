@@ -12,7 +12,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from nearkin.gateway.headers import respond
 from nearkin.gateway.protos import SERVICES
-from nearkin.transport.remote import AsyncStub
+from nearkin.transport.stubs import AsyncStub
 
 _TIMEOUT_SECONDS = 2
 

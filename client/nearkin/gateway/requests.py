@@ -8,8 +8,7 @@ import codecs
 import functools
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime
 from types import NoneType
 from typing import Annotated, Any
@@ -21,7 +20,7 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from nearkin.errors import InvalidInput, NearkinError, listed, quoted
+from nearkin.errors import InvalidInput, listed, quoted
 from nearkin.gateway import short_forms
 from nearkin.gateway.limits import MAX_OBJECTS
 from nearkin.gateway.protos import TIMESTAMP, is_map, is_nested
@@ -31,6 +30,7 @@ _PLAIN: dict[int, set[type]] = {
     Field.TYPE_DOUBLE: {float, int},
     Field.TYPE_STRING: {str},
 }
+_FLAGS = {"true": True, "false": False}
 _ZONED_TIME = Annotated[datetime, msgspec.Meta(tz=True)]
 _NANOSECONDS = re.compile(r"\.\d{7,9}[Z+-]")
 _REFUSALS = msgspec.DecodeError, json_format.ParseError, ValueError, OverflowError, RecursionError
@@ -40,20 +40,33 @@ _CAUSE_LENGTH = 400
 def from_json(kind: type[Message], body: bytes) -> Message:
     """The request that a body holds. An empty body is an empty request."""
     _check_objects(body.count(b"{") + body.count(b"["))  # before they take memory
-    with _reading(kind) as reader:
-        given = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8) or b"{}")
-        return kind(**reader.message(kind.DESCRIPTOR, given))
+    return _read(kind, lambda: msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8) or b"{}"))
 
 
 def from_query(kind: type[Message], query: bytes) -> Message:
-    with _reading(kind) as reader:
+    def decode() -> dict[str, Any]:
         fields, given = _fields(kind.DESCRIPTOR), dict[str, Any]()
         for name, text in parse_qsl(query.decode(), keep_blank_values=True):
             if name in given:
                 raise ValueError(f"{quoted(name)} is given twice")
             is_flag = name in fields and fields[name].type == Field.TYPE_BOOL
-            given[name] = {"true": True, "false": False}.get(text, text) if is_flag else text
-        return kind(**reader.message(kind.DESCRIPTOR, given))
+            given[name] = _FLAGS.get(text.lower(), text) if is_flag else text
+        return given
+
+    return _read(kind, decode)
+
+
+def _read(kind: type[Message], decode: Callable[[], Any]) -> Message:
+    reader = _Reader()
+    try:
+        return kind(**reader.message(kind.DESCRIPTOR, decode()))
+    except _REFUSALS as error:
+        error.__traceback__ = None  # it holds all that was decoded
+        if isinstance(error, InvalidInput) and error.reason != error.default_reason:
+            raise
+        path = "".join(f"[{step}]" if type(step) is int else f".{step}" for step in reader.path)
+        cause = str(error)[:_CAUSE_LENGTH].removesuffix(".") + (f" - at `${path}`" if path else "")
+    raise InvalidInput(f"not a valid {kind.__name__}: {cause}", reason="MALFORMED")
 
 
 class _Reader:
@@ -61,11 +74,10 @@ class _Reader:
 
     def __init__(self) -> None:
         self.path: list[str | int] = []  # to the value being read, for an error
-        self._messages = 0
+        self._objects = 0  # messages, and values that had to be converted
 
     def message(self, kind: Any, given: Any) -> dict[str, Any]:
-        self._messages += 1
-        _check_objects(self._messages)
+        self._count(1)
         if form := short_forms.of_message(kind):
             given = form.expand(given)
         if type(given) is not dict:
@@ -87,6 +99,10 @@ class _Reader:
             if len(chosen := names & arguments.keys()) > 1:
                 raise ValueError(f"give only one of {' and '.join(sorted(chosen))}")
         return arguments
+
+    def _count(self, objects: int) -> None:
+        self._objects += objects
+        _check_objects(self._objects)
 
     def _field(self, field: Any, given: Any) -> Any:
         if not field.is_repeated:
@@ -111,12 +127,15 @@ class _Reader:
     def _scalars(self, field: Any, given: list[Any]) -> Any:
         """Among numbers, null is a missing value."""
         types, plain = set(map(type, given)), _PLAIN.get(field.type, set())
-        if field.type == Field.TYPE_DOUBLE and NoneType in types:
-            types.remove(NoneType)
-            missing = math.nan if types <= plain else "NaN"
-            given = [missing if each is None else each for each in given]
-        if types <= plain:
+        if field.type == Field.TYPE_DOUBLE and not types <= plain:
+            numbers = [math.nan if each is None or each == "NaN" else each for each in given]
+            if set(map(type, numbers)) <= plain:
+                return numbers
+            given = ["NaN" if each is None else each for each in given]
+            types.discard(NoneType)
+        elif types <= plain:
             return given
+        self._count(len(given))
         if wrong := types - _possible(field):
             index = next(index for index, each in enumerate(given) if type(each) in wrong)
             self.path.append(index)
@@ -164,23 +183,11 @@ def _choices(kind: Any) -> list[set[str]]:
 def _check_objects(count: int) -> None:
     if count > MAX_OBJECTS:
         raise InvalidInput(
-            f"a body may have at most {MAX_OBJECTS:,} objects and lists; split the batch",
+            f"a body may have at most {MAX_OBJECTS:,} objects, lists and values to convert; "
+            "split the batch",
             reason="TOO_LARGE",
         )
 
 
 def _shown(given: Any) -> str:
     return msgspec.json.encode(given)[:60].decode(errors="ignore")
-
-
-@contextmanager
-def _reading(kind: type[Message]) -> Iterator[_Reader]:
-    reader = _Reader()
-    try:
-        yield reader
-    except _REFUSALS as error:
-        if isinstance(error, NearkinError) and error.reason != InvalidInput.default_reason:
-            raise
-        path = "".join(f"[{step}]" if type(step) is int else f".{step}" for step in reader.path)
-        cause = str(error)[:_CAUSE_LENGTH].removesuffix(".") + (f" - at `${path}`" if path else "")
-        raise InvalidInput(f"not a valid {kind.__name__}: {cause}", reason="MALFORMED") from None

@@ -13,7 +13,7 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from nearkin.classifier.cells import as_text, plain
 from nearkin.classifier.rows import RowBatch
 from nearkin.gateway.limits import MAX_COLUMNS
-from nearkin.limits import MAX_BATCH_ROWS, check_batch, check_range
+from nearkin.limits import MAX_BATCH_ROWS, MAX_REQUEST_BYTES, check_batch, check_range
 from nearkin.recommender.attributes import value_fields
 
 Schema = dict[str, Any]
@@ -97,8 +97,8 @@ def _checked(rows: Any) -> list[Any]:
     """A vector becomes its text: in an array, each missing one would take its full length."""
     if type(rows) is not list or set(map(type, rows)) not in ({list}, {dict}, set()):
         raise ValueError("rows must be all lists of values, or all objects of them by name")
-    check_batch(len(rows), MAX_BATCH_ROWS)
-    check_range("a row's length", max(map(len, rows)), 1, MAX_COLUMNS)
+    width = check_range("a row's length", max(map(len, rows), default=1), 1, MAX_COLUMNS)
+    check_batch(len(rows), min(MAX_BATCH_ROWS, MAX_REQUEST_BYTES // 8 // width))
     by_name = type(rows[0]) is dict
     cells = itertools.chain.from_iterable(map(dict.values, rows) if by_name else rows)
     if {list, dict} & set(map(type, cells)):
