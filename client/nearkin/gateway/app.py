@@ -26,6 +26,7 @@ from nearkin.transport.stubs import AsyncStub
 
 Result = TypeVar("Result")
 
+_AHEAD_BYTES = MAX_HEADER_BYTES + SMALL_BYTES  # that a client may have sent beside a body
 _PAGE = Path(__file__).with_name("page")
 _MEDIA_TYPES = {
     ".html": "text/html; charset=utf-8",
@@ -74,8 +75,8 @@ class Gateway:
         if not request.content.is_eof():
             response.force_close()
             connection.discard()
-        elif connection.held - request.content.total_bytes > MAX_HEADER_BYTES + SMALL_BYTES:
-            response.force_close()  # it sends requests far ahead, and they stay on its account
+        elif request.transport and connection.held - request.content.total_bytes > _AHEAD_BYTES:
+            response.force_close()  # what it has sent ahead stays on its account until then
         else:
             connection.hold(0)
         resource = request.match_info.route.resource
@@ -92,14 +93,17 @@ class Gateway:
             read, given = requests.from_json, await self._body(request, connection)
         else:
             read, given = requests.from_query, request.rel_url.raw_query_string.encode()
-        with connection.calling():
+        connection.begin_call()
+        try:
             message = await self._convert(len(given), read, kind, given)
             reply = await self._stubs[route.service].send(message, metadata)
             connection.check_room(size := reply.ByteSize())
             connection.hold(connection.held + size)
             body = await self._convert(size, replies.to_json, reply)
             connection.hold(connection.held - size)
-            connection.check_room(len(body))
+        finally:
+            connection.end_call()
+        connection.check_room(len(body))
         return respond(body)
 
     async def _body(self, request: web.Request, connection: Connection) -> bytes:

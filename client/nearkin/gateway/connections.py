@@ -1,8 +1,7 @@
 """The limits that aiohttp leaves open: on the number of connections, and on their bytes."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from nearkin.errors import Overloaded
@@ -47,20 +46,16 @@ class Connection(asyncio.Protocol):
         self._is_discarding = True
         self.hold(0)
 
-    @contextmanager
-    def calling(self) -> Iterator[None]:
-        """Keeps it open. Not all may be so kept, or a health check would find no place."""
+    def begin_call(self) -> None:
+        """Keep it open until `end_call`. Some are never kept, so that health checks get in."""
         if self._all.calls >= self._all.most * 3 // 4:
             raise Overloaded("too many calls are waiting for the servers; try again")
         self._all.calls += 1
         self._is_calling = True
-        try:
-            yield
-        finally:
-            self._all.calls -= 1
-            self._is_calling = False
-            if self._transport not in self._all.open:
-                self.hold(0)
+
+    def end_call(self) -> None:
+        self._all.calls -= 1
+        self._is_calling = False
 
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport

@@ -8,7 +8,6 @@ from aiohttp import web
 from nearkin.addresses import Address
 from nearkin.errors import InvalidInput, PermissionDenied, quoted
 from nearkin.gateway.limits import MAX_HEADER_BYTES
-
 from nearkin.transport.rpcs import REVISION_KEY, Metadata
 
 JSON = "application/json"
@@ -35,7 +34,7 @@ def check_size(lines: Iterable[tuple[bytes, bytes]]) -> None:
 
 def forwarded(headers: Mapping[str, str]) -> Metadata:
     """The call's gRPC metadata. The gateway adds no token of its own."""
-    metadata = tuple((name, headers[name]) for name in _FORWARDED if name in headers)
+    metadata = tuple([(name, headers[name]) for name in _FORWARDED if name in headers])
     for name, value in metadata:
         if not (value.isascii() and value.isprintable() and len(value) <= _MAX_LENGTH):
             raise InvalidInput(
@@ -49,13 +48,13 @@ class Guard:
     """Keeps other sites' pages from calling the gateway through a visitor's browser."""
 
     def __init__(self, own_host: str, allowed_hosts: Collection[str]) -> None:
-        self._names = {"localhost", *map(_name, [own_host, *allowed_hosts])}
+        self._names = {_parsed(host)[0] for host in ("localhost", own_host, *allowed_hosts)}
         self._public = {host.lower() for host in allowed_hosts}  # a proxy may rewrite Host
 
     def check_host(self, headers: Mapping[str, str]) -> None:
         """Against DNS rebinding: a site can point its own name here, but not an IP address."""
-        name = _name(headers.get("host", "localhost"))
-        if name not in self._names and not _is_ip(name):
+        name, is_ip = _parsed(headers.get("host", "localhost"))
+        if not (is_ip or name in self._names):
             raise PermissionDenied(
                 f"this gateway does not answer to the name {quoted(name)}; if it should, start it "
                 "with --allow-host",
@@ -77,12 +76,9 @@ class Guard:
             )
 
 
-def _name(host: str) -> str:
-    """A Host header without its port."""
-    name, _, port = host.rpartition(":")
-    return (name if name and port.isdecimal() else host).strip("[]").lower()
-
-
 @functools.lru_cache(16)
-def _is_ip(name: str) -> bool:
-    return Address(name, 0).ip is not None
+def _parsed(host: str) -> tuple[str, bool]:
+    """A Host header without its port, and whether that is an IP address."""
+    name, _, port = host.rpartition(":")
+    name = (name if name and port.isdecimal() else host).strip("[]").lower()
+    return name, Address(name, 0).ip is not None

@@ -27,22 +27,36 @@ def _writer(message: Any) -> Converter:
     """The function that turns such a message into plain values."""
     if is_well_known(message):
         return json_format.MessageToDict
-    fields = [(field.name, field.has_presence, _converter(field)) for field in message.fields]
+    converters = {field: (field.name, _converter(field)) for field in message.fields}
+    shape = msgspec.defstruct(
+        message.name, [(field.name, Any, _default(field)) for field in message.fields], gc=False
+    )
 
-    def write(reply: Any) -> dict[str, Any]:
-        return {
-            name: convert(getattr(reply, name)) if convert else getattr(reply, name)
-            for name, optional, convert in fields
-            if not optional or reply.HasField(name)
-        }
+    def write(reply: Any) -> Any:
+        written = shape()
+        for field, value in reply.ListFields():
+            name, convert = converters[field]
+            setattr(written, name, convert(value) if convert else value)
+        return written
 
     return write
 
 
+def _default(field: Any) -> Any:
+    """What is written for a field that a message does not list."""
+    if field.has_presence:
+        return msgspec.UNSET
+    if field.is_repeated:
+        return {} if is_map(field) else ()
+    convert = _converter(field)
+    return convert(field.default_value) if convert else field.default_value
+
+
 def _converter(field: Any) -> Converter | None:
     if is_map(field):
-        value = _converter(field.message_type.fields_by_name["value"]) or (lambda each: each)
-        return lambda entries: {key: value(entries[key]) for key in sorted(entries)}
+        if value := _converter(field.message_type.fields_by_name["value"]):
+            return lambda entries: {key: value(entries[key]) for key in sorted(entries)}
+        return lambda entries: {key: entries[key] for key in sorted(entries)}
     one: Converter | None = None
     if field.enum_type:
         names = {value.number: value.name for value in field.enum_type.values}

@@ -19,8 +19,8 @@ from nearkin.gateway.options import GatewayOptions
 from nearkin.gateway.protos import SERVICES
 from nearkin.gateway.readiness import Readiness
 from nearkin.lifecycle import GRACE_SECONDS, StopRequest, allow_open_files, cannot_listen
-from nearkin.transport.tls import Tls
 from nearkin.transport.stubs import AsyncStub
+from nearkin.transport.tls import Tls
 
 if sys.platform == "win32":
     from asyncio import run
