@@ -5,6 +5,7 @@ from pathlib import Path
 
 import grpc
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -186,6 +187,23 @@ def test_only_probes_need_no_token(parcels_server):
 def test_labels_are_numbers_only_where_that_loses_nothing(classes, datatype, order):
     outputs = Outputs(classes)
     assert (outputs.label_type, outputs.classes) == (datatype, order)
+
+
+@pytest.mark.parametrize(
+    ("labels", "datatype", "layout"), [([True, False], "BOOL", "?"), ([1.0, 0.0], "FP64", "<f8")]
+)
+def test_labels_keep_the_type_of_their_column(tmp_path, labels, datatype, layout):
+    table = pd.DataFrame({"x": [0.5, 9.5, 0.7, 9.7], "y": labels * 2})
+    version = train_classifier(table, tmp_path, label="y", k=1, scale="none")
+    service = InferenceService(tmp_path, InferenceOptions(model_name="iris"), hide_rows=False)
+    answer, rows = service.load(version).answer, np.array([0.0, 9.0])
+    raw, [typed] = (
+        answer(request(shape=[2], raw=rows.tobytes())),
+        answer(request(rows, [2])).outputs,
+    )
+    assert raw.outputs[0].datatype == typed.datatype == datatype
+    assert np.frombuffer(raw.raw_output_contents[0], layout).tolist() == labels
+    assert getattr(typed.contents, f"{datatype.lower()}_contents") == labels
 
 
 @pytest.fixture(scope="module")

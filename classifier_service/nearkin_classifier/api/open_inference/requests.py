@@ -1,5 +1,6 @@
 """Turns a request's tensors into a model's rows."""
 
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -108,19 +109,21 @@ def _elements(tensor: Tensor, raw: bytes | None, size: int) -> NDArray[Any]:
     if datatype != "BYTES":
         return np.asarray(elements)
     try:
-        return np.array([element.decode() for element in elements], object)
+        return np.array(list(map(bytes.decode, elements)), object)
     except UnicodeDecodeError:
         raise _wrong(tensor, "holds bytes that are not UTF-8", "WRONG_TYPE") from None
 
 
 def _split(raw: bytes, size: int) -> list[bytes]:
     """The elements of a raw BYTES tensor, or none unless `raw` is exactly `size` of them."""
-    elements: list[bytes] = []
-    end = 0
-    while end < len(raw) and len(elements) < size:
-        start = end + 4
-        end = start + int.from_bytes(raw[end:start], "little")
-        elements.append(raw[start:end])
+    elements, end, length_at = [], 0, struct.Struct("<I").unpack_from
+    try:
+        for _ in range(size):
+            start = end + 4
+            end = start + length_at(raw, end)[0]
+            elements.append(raw[start:end])
+    except struct.error:
+        return []
     return elements if end == len(raw) else []
 
 
@@ -132,7 +135,9 @@ def _join(columns: Sequence[NDArray[Any]], names: Sequence[str], schema: Schema)
     for position, (name, column) in enumerate(zip(names or takes_text, columns, strict=True)):
         if column.ndim == 2:
             others[position] = list(column.astype(np.float64))
-        elif column.dtype == object or (takes_text.get(name) and column.dtype.kind != "f"):
+        elif column.dtype == object:
+            others[position] = column.tolist()
+        elif takes_text.get(name) and column.dtype.kind != "f":
             others[position] = list(map(str, column.tolist()))
         else:
             numbers.append(column)
