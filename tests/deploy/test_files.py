@@ -121,6 +121,13 @@ def test_a_checkout_on_windows_has_the_same_scripts(tmp_path):
     assert not [file for file in files if b"\r" in (tmp_path / file).read_bytes()]
 
 
+def test_no_page_needs_a_recent_curl():
+    """Its --json came with 7.82, and Ubuntu 22.04 has 7.81."""
+    files = [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), *(ROOT / "client").rglob("*.js")]
+    files += [*(ROOT / "examples").glob("*.*"), *(ROOT / "examples").glob("*/*.md")]
+    assert not [file for file in files if re.search(r"--json ['\"$@]", file.read_text())]
+
+
 def test_the_retrainer_is_healthy_once_there_is_a_version(tmp_path):
     _, *check, pointer = SERVICES["retrainer"]["healthcheck"]["test"]
     command = [*check, tmp_path / Path(pointer).name]
