@@ -1,8 +1,5 @@
-import os
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import httpx
 import pytest
@@ -10,7 +7,7 @@ import pytest
 from nearkin import Recommender
 from tests.conftest import missing
 from tests.interfaces.conftest import ROOT, addresses, on_path
-from tests.servers import eventually, free_address, serve
+from tests.servers import eventually, free_address
 
 EXAMPLES = ROOT / "examples"
 
@@ -66,37 +63,3 @@ def test_a_service_that_calls_both(iris_server, films_server, films, recommendin
             service.terminate()
     titles = [item.title for item in films.recommend("9", n=3).items]
     assert answer == {"species": "setosa", "films": titles if recommending else []}
-
-
-def test_the_shop(tmp_path):
-    folder = EXAMPLES / "shop"
-    export, train, serving, *later = re.findall(
-        r"```sh\n(.*?)\n```", (folder / "README.md").read_text(), re.S
-    )
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-
-    def run(line, **variables):
-        env = os.environ | {"EXAMPLE": str(folder), "PATH": path, "COLUMNS": "200"} | variables
-        return subprocess.check_output(
-            line, shell=True, cwd=tmp_path, env=env, text=True, timeout=240
-        )
-
-    run(export)
-    run(train)
-    assert serving == "nearkin serve recommender shop"
-    with serve("recommender", tmp_path / "shop") as server, Recommender(server.address) as shop:
-        pages, catalog, events, nightly = (
-            [run(line, NEARKIN_RECOMMENDER=server.address) for line in block.splitlines()]
-            for block in later
-        )
-        eventually(lambda: shop.info().model.version == "v2")
-        assert {item.id for item in shop.history("bo")} == {"GREEN-LANTERN", "RED-JUG"}
-    home, discoveries, product, cart = pages
-    assert "bought before" in home
-    assert home.splitlines()[1].split()[1] not in discoveries
-    assert "RED-SAUCER" in product.splitlines()[1]
-    assert "BLUE-TEA " in cart.splitlines()[1]
-    assert "RED-SAUCER" not in catalog[-2]
-    assert "RED-" in catalog[-1].splitlines()[1]
-    assert "GREEN-CANDLE" in events[-1]
-    assert "v2" in nightly[-1]

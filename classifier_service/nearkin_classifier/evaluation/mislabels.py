@@ -96,7 +96,7 @@ def find_mislabels(dataset: Dataset) -> Mislabels:
     usual = np.bincount(labels, own)[labels] / np.bincount(labels)[labels]
     is_contradicted = (theirs > 0.5) & (theirs > _ODDS * (len(examples.classes) - 1) * own)
     rows = np.flatnonzero(is_contradicted & (own <= _USUAL_SHARE * usual))
-    rows = rows[np.argsort(own[rows] / theirs[rows], kind="stable")]
+    rows = rows[np.argsort((own[rows] / theirs[rows]).round(9), kind="stable")]
     names = np.array(examples.classes, object)
     columns = examples.numbers, names[labels], names[answers], theirs, own
     fields = (column[rows].tolist() for column in columns)
