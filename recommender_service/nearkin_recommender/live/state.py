@@ -3,6 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _EVENT = np.dtype(
     [("item", "<i4"), ("value", "<f4"), ("time", "<i8"), ("kind", "u1"), ("order", "<i4")]
 )
 _pack = struct.Struct("<ifqBi").pack
+_REMEMBERED = 16  # histories: a call asks for one several times, and a page makes several calls
 _NO_EVENTS = Events.of([0, 0], [], [], [], [], [])
 
 
@@ -53,6 +55,7 @@ class LiveState:
             for name, kind in model.aggregation.kinds.items()
             if model.aggregation.adds_up or kind == RATING
         }
+        self._ratings = lru_cache(_REMEMBERED)(partial(_ratings, model))
         self._trained_items = {*np.flatnonzero(model.catalog.counts).tolist()}
         self._takers: defaultdict[int, set[str]] = defaultdict(set)  # of the other items
         self.catalog = LiveCatalog(model.catalog, self._included, model.users.other_item_ids)
@@ -97,27 +100,24 @@ class LiveState:
         """The user's number in the model, if the model has all there is to know of them."""
         return None if user_id in self._events else self._number(user_id)
 
-    def events(self, user_id: str, just_rated: Mapping[int, float] = {}, at: int = 0) -> Events:
-        """The stored and live events by time; then `just_rated`, a second apart up to `at`."""
-        events = self._stored_events(user_id)
-        if live := self._events.get(user_id):
-            events = _extended(events, live)
-            order = np.argsort(events.times, kind="stable")
-            events = Events.of(events.starts, *(column[order] for column in events[1:]))
-        if just_rated:
-            timed = enumerate(just_rated.items(), start=at + 1 - len(just_rated))
-            sent = b"".join([_pack(item, value, time, SET, 0) for time, (item, value) in timed])
-            events = _extended(events, sent)
-        return events
+    def events(self, user_id: str) -> Events:
+        """The stored and live events by time."""
+        return _merged(self._model, self._number(user_id), self._events.get(user_id, b""))
 
     def ratings(self, user_id: str, just_rated: Mapping[int, float] = {}, at: int = 0) -> Histories:
-        """The user's ratings, also those of items that are not in the catalog."""
-        events = self.events(user_id, just_rated, at)
-        return self._model.aggregation.histories(events)
+        """The user's ratings, also those of items that are not in the catalog.
+
+        `just_rated` follow the others, a second apart up to `at`.
+        """
+        if not just_rated:
+            return self._ratings(self._number(user_id), self._events.get(user_id, b""))
+        timed = enumerate(just_rated.items(), start=at + 1 - len(just_rated))
+        sent = b"".join([_pack(item, value, time, SET, 0) for time, (item, value) in timed])
+        return self._model.aggregation.histories(_extended(self.events(user_id), sent))
 
     def trained(self, user_id: str) -> Histories:
         """The ratings that training had, unless the user has been forgotten."""
-        return self._model.aggregation.histories(self._stored_events(user_id))
+        return self._ratings(self._number(user_id), b"")
 
     def unrated(self, user_id: str) -> list[str]:
         """In a model of ratings, the ids of the items that the user has seen without rating."""
@@ -162,14 +162,25 @@ class LiveState:
             len(self.ratings(user_id).items) if user is None else self._stored.lengths[user]
         )
 
-    def _stored_events(self, user_id: str) -> Events:
-        user = self._number(user_id)
-        return _NO_EVENTS if user is None else self._stored.events.user(user)
-
     def _number(self, user_id: str) -> int | None:
         if self._forgotten and keyed_hash(self._key, user_id) in self._forgotten:
             return None
         return self._stored.ids.numbers.get(user_id)
+
+
+def _merged(model: Model, user: int | None, live: bytes) -> Events:
+    events = _NO_EVENTS if user is None else model.users.events.user(user)
+    if not live:
+        return events
+    events = _extended(events, live)
+    if (events.times[1:] >= events.times[:-1]).all():
+        return events
+    order = np.argsort(events.times, kind="stable")
+    return Events.of(events.starts, *(column[order] for column in events[1:]))
+
+
+def _ratings(model: Model, user: int | None, live: bytes) -> Histories:
+    return model.aggregation.histories(_merged(model, user, live))
 
 
 def _extended(events: Events, records: bytes) -> Events:

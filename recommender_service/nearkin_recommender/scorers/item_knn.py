@@ -91,9 +91,8 @@ def similar_items(data: TrainingSet) -> CSR:
             block = block.where(block.places >= (block.lengths - _MAX_A_USER)[block.users])
         return block.matrix(np.where(block.values >= liked, 1, _NOT_LIKED))
 
-    return Cosines(data.blocks.map(likes), data.counts, _SHRINKAGE).nearest(
-        _SIMILAR_KEPT, _FIRST_RATER_DISCOUNT
-    )
+    cosines = Cosines(data.blocks.map(likes), data.counts, _SHRINKAGE)
+    return cosines.nearest(_SIMILAR_KEPT, _FIRST_RATER_DISCOUNT)
 
 
 def similar_in_content(content: CSR) -> CSR:
