@@ -1,8 +1,7 @@
 """Free text: accuracy on Banking77's own split, beside scikit-learn's usual classifiers.
 
-`embeddings` adds all-MiniLM-L6-v2. `taught` trains without every eleventh intent, and then adds its
-rows to the fixed space. `validation` tests on a quarter of the training file instead, which is
-where settings are chosen. `alone` leaves the peers out.
+`embeddings` adds all-MiniLM-L6-v2. `validation` tests on a quarter of the training file instead,
+which is where settings are chosen. `alone` leaves the peers out.
 """
 
 import sys
@@ -20,8 +19,6 @@ from nearkin_classifier.approximation import with_graph
 from nearkin_classifier.data.dataset import load
 from nearkin_classifier.encoders.sentences import SentenceModel
 from nearkin_classifier.fitting import fit
-from nearkin_classifier.index import build_index
-from nearkin_classifier.vote import Vote
 
 EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -37,29 +34,6 @@ def with_embeddings(examples):
     return replace(examples, features=[feature])
 
 
-def taught(dataset, examples, is_test):
-    """Accuracy on the added intents, and on the others before and after."""
-    is_new = examples.labels % 11 == 0
-    known, added = (np.flatnonzero(~is_test & rows) for rows in (~is_new, is_new))
-    model = fit(examples.take(known), dataset.groups[known], dataset.fixed)
-    tested = examples.take(np.flatnonzero(is_test))
-    queries, settings = model.examples.rows_of(tested), model.settings
-    before = model.classify(queries).labels == tested.labels
-
-    rows = np.vstack([model.examples.rows, model.examples.rows_of(examples.take(added))])
-    index, _ = build_index(model.space.points(rows), manhattan=False)
-    labels = examples.labels[[*known, *added]]
-    vote = Vote.build(np.arange(len(rows)), labels, len(examples.classes))
-    found = index.search(model.space.points(queries), settings.k)
-    after, new = (
-        vote.count(found, settings.k, settings.weights)[0] == tested.labels,
-        is_new[is_test],
-    )
-    shares = after[new].mean(), before[~new].mean(), after[~new].mean()
-    columns = ["added intents", "others before", "others after"]
-    print_table(columns, [[f"{share:.1%}" for share in shares]])
-
-
 def main(*words):
     if not (folder := real_data("banking77")):
         sys.exit("set NEARKIN_TEST_DATA to the folder that holds banking77")
@@ -71,8 +45,6 @@ def main(*words):
     if "validation" in words:
         examples = examples.take(np.arange(len(train)))
         is_test = np.random.default_rng(0).random(len(train)) < 0.25
-    if "taught" in words:
-        return taught(dataset, examples, is_test)
 
     known, start = np.flatnonzero(~is_test), time.process_time()
     model = with_graph(fit(examples.take(known), dataset.groups[known], dataset.fixed))
@@ -94,7 +66,7 @@ def main(*words):
         with tempfile.TemporaryDirectory() as scratch:
             np.savez(Path(scratch, "case.npz"), **case)
             results |= run_peer("neighbors", "text_classifiers", Path(scratch, "case.npz"))
-    return print_table(["", "accuracy"], [[who, f"{share:.2%}"] for who, share in results.items()])
+    print_table(["", "accuracy"], [[who, f"{share:.2%}"] for who, share in results.items()])
 
 
 if __name__ == "__main__":
