@@ -1,90 +1,62 @@
-"""Starts Nearkin and its rivals as servers, each on one core, and loads them from the other."""
+"""Starts Nearkin and its rivals as servers, with nothing pinned, and measures them."""
 
 import contextlib
 import json
 import os
-import re
-import statistics
-import struct
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import grpc
+import numpy as np
 import psutil
 
-from benchmarks.harness import HERE, peer_python
+from benchmarks.harness import HERE, WORK, peer_python
+from benchmarks.load import answer_times
 from tests.load import outcome
 from tests.servers import NEARKIN, START_SECONDS, free_address
 
-CORES = sorted(os.sched_getaffinity(0))
-SERVER_CORE, LOAD_CORE = CORES[0], CORES[-1]
+CORES = len(os.sched_getaffinity(0))
 
-_FIT_IRIS = """
-import joblib
-from sklearn.datasets import load_iris
-from sklearn.neighbors import KNeighborsClassifier
-joblib.dump(KNeighborsClassifier(3).fit(*load_iris(return_X_y=True)), "model.joblib")
-"""
+_RUNTIMES = {
+    "iris": "mlserver_sklearn.SKLearnModel",
+    "adult": "benchmarks.peers.mlserver_models.Adult",
+    "banking77": "benchmarks.peers.mlserver_models.Banking77",
+}
 
 
 @dataclass
 class Running:
     address: str
     path: str  # of the RPC to load
-    payload: bytes
-    reply: bytes
+    payloads: list[bytes]  # which are sent in turn
     ready_seconds: float = 0
     memory: int = 0  # resident bytes once ready
 
-    def calls_a_second(self, seconds=2):
-        """With 32 in flight on one connection."""
-        count = int(self.h2load(300, 32)[0] * seconds)
-        return self.h2load(count, 32)[0]
+    def calls_a_second(self, seconds=1.5, connections=1):
+        """With 32 in flight."""
+        times = answer_times(self.address, self.path, self.payloads, seconds, 32, connections)
+        return len(times) / times[-1]
 
-    def median_seconds(self):
+    def median_seconds(self, seconds=0.5):
         """With one call at a time."""
-        return self.h2load(1_500, 1)[1]
+        return np.median(np.diff(answer_times(self.address, self.path, self.payloads, seconds, 1)))
 
-    def h2load(self, count, in_flight):
-        with tempfile.TemporaryDirectory() as scratch:
-            body, log = Path(scratch, "body"), Path(scratch, "log")
-            body.write_bytes(struct.pack(">BI", 0, len(self.payload)) + self.payload)
-            command = [
-                "h2load",
-                f"-n{count}",
-                "-c1",
-                f"-m{in_flight}",
-                f"-d{body}",
-                f"--log-file={log}",
-            ]
-            command += ["-Hcontent-type: application/grpc", "-Hte: trailers"]
-            command += [f"http://{self.address}{self.path}"]
-            report = subprocess.check_output(
-                command, text=True, timeout=120, preexec_fn=pin(LOAD_CORE)
-            )
-            times = [int(line.split()[2]) / 1e6 for line in log.read_text().splitlines()]
-        received = int(re.search(r"\((\d+)\) data", report)[1])  # a gRPC error is HTTP 200 too
-        assert received == count * (5 + len(self.reply)), report
-        return float(re.search(r"([\d.]+) req/s", report)[1]), statistics.median(times)
-
-
-def pin(core):
-    return lambda: os.sched_setaffinity(0, {core})
+    def replies(self, count):
+        with grpc.insecure_channel(self.address) as channel:
+            return [channel.unary_unary(self.path)(each, 60) for each in self.payloads[:count]]
 
 
 @contextlib.contextmanager
-def running(command_for, path, request):
-    """Start `command_for(address)`, and time it up to its first answer to `request`."""
-    address, payload = free_address(), request.SerializeToString()
+def running(command_for, path, *requests):
+    """Start `command_for(address)`, and time it up to its answer to the first of the requests."""
+    address, payloads = free_address(), [request.SerializeToString() for request in requests]
     command = list(map(str, command_for(address)))
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
-        process = psutil.Popen(
-            command, cwd=HERE.parent, stdout=log, stderr=log, preexec_fn=pin(SERVER_CORE)
-        )
+        process = psutil.Popen(command, cwd=HERE.parent, stdout=log, stderr=log)
         try:
             status = ""
             while status != "OK":
@@ -92,63 +64,48 @@ def running(command_for, path, request):
                     log.seek(0)
                     raise RuntimeError(f"{command} did not start:\n{log.read()}")
                 time.sleep(0.01)
-                with grpc.insecure_channel(
-                    address, [("grpc.use_local_subchannel_pool", 1)]
-                ) as channel:
-                    status, reply = outcome(channel.unary_unary(path), payload)
+                own = [("grpc.use_local_subchannel_pool", 1)]
+                with grpc.insecure_channel(address, own) as channel:
+                    status, reply = outcome(channel.unary_unary(path), payloads[0])
+                assert status not in ("UNKNOWN", "INTERNAL"), reply
             ready = time.perf_counter() - start
             memory = sum(each.memory_info().rss for each in [process, *process.children(True)])
-            yield Running(address, path, payload, reply, ready, memory)
+            yield Running(address, path, payloads, ready, memory)
         finally:
-            for each in [*process.children(True), process]:
-                each.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for each in [process, *process.children(True)]:
+                    each.kill()
             process.wait()
 
 
 def nearkin_server(service, folder):
-    return lambda address: [
-        *NEARKIN,
-        "serve",
-        service,
-        folder,
-        "--listen",
-        address,
-        "--metrics",
-        "127.0.0.1:0",
-    ]
+    return lambda address: [*NEARKIN, "serve", service, folder, "--listen", address]
 
 
-def plain_server(kind, *arguments):
-    python = peer_python("plain")
-    return lambda address: [
-        python,
-        "-m",
-        "benchmarks.peers.plain_server",
-        kind,
-        address,
-        *arguments,
-    ]
+def plain_server(model, style, processes=1, *arguments):
+    command = [peer_python("plain"), "-m", "benchmarks.peers.plain_server", model]
+    return lambda address: [*command, address, style, processes, *arguments]
 
 
 def kserve_server():
-    python = peer_python("kserve")
-    return lambda address: [
-        python,
-        "-m",
-        "benchmarks.peers.kserve_server",
-        _port(address),
-        _port(free_address()),
-    ]
+    command = [peer_python("kserve"), "-m", "benchmarks.peers.kserve_server"]
+    return lambda address: [*command, _port(address), _port(free_address())]
 
 
-def mlserver(folder, batching):
-    """At its fastest: no worker pool, log or metrics, with or without adaptive batching."""
-    python = peer_python("mlserver")
+def mlserver(folder, batching, workers=0, model="iris", *table):
+    """With no log or metrics. The model is fitted on first use, on `table` if it needs one."""
+    python, file = peer_python("mlserver"), WORK / f"mlserver-{model}.joblib"
+    if not file.exists():
+        fit = [python, "-m", "benchmarks.peers.mlserver_models", model, file, *table]
+        subprocess.run(fit, cwd=HERE.parent, stdout=sys.stderr, check=True)
     folder.mkdir()
-    subprocess.run([python, "-c", _FIT_IRIS], cwd=folder, check=True)
-    model = {"name": "iris", "implementation": "mlserver_sklearn.SKLearnModel"}
-    model |= {"max_batch_size": 32, "max_batch_time": 0.002} if batching else {}
-    (folder / "model-settings.json").write_text(json.dumps(model))
+    described = {
+        "name": model,
+        "implementation": _RUNTIMES[model],
+        "parameters": {"uri": str(file)},
+    }
+    described |= {"max_batch_size": 32, "max_batch_time": 0.002} if batching else {}
+    (folder / "model-settings.json").write_text(json.dumps(described))
 
     def command(address):
         settings = {
@@ -157,13 +114,13 @@ def mlserver(folder, batching):
             "http_port": _port(free_address()),
             "grpc_max_message_length": 2**24,
             "debug": False,
-            "parallel_workers": 0,
+            "parallel_workers": workers,
             "metrics_endpoint": None,
             "metrics_dir": str(folder / "metrics"),
             "environments_dir": str(folder / "environments"),
         }
         (folder / "settings.json").write_text(json.dumps(settings))
-        return [python.with_name("mlserver"), "start", folder]
+        return ["env", f"PYTHONPATH={HERE.parent}", python.with_name("mlserver"), "start", folder]
 
     return command
 

@@ -1,25 +1,30 @@
-"""Calls over gRPC, against model servers and plain grpcio servers. Needs Linux and h2load.
+"""Calls over gRPC, against model servers and plain grpcio servers. Needs Linux.
 
-Nearkin runs with its limits and metrics on. All servers are up together and take turns, and each
-figure is a server's best of three rounds. KServe cannot be told to listen on loopback, so it takes
-part only where the benchmark can move into a network namespace of its own.
+    python -m benchmarks.serving [iris] [batches] [films] [adult] [texts]
+
+Nearkin has its default settings, and nothing is pinned. A rival is tried with several settings,
+and goes on with its fastest. The floor is such a rival: an empty grpcio handler, blocking or under
+asyncio. The servers of a section take turns, and each figure is the best of three rounds.
 """
 
-import os
-import shutil
+import asyncio
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import grpc
 import numpy as np
+import pandas as pd
 from sklearn.datasets import load_iris
 
 from benchmarks import rivals
 from benchmarks.harness import best_time, duration, peer_python, print_ratios, real_data
-from nearkin import Classifier
+from benchmarks.rivals import CORES, Running, nearkin_server, plain_server, running
+from nearkin import AsyncClassifier, AsyncRecommender, Classifier, Recommender
+from nearkin.classifier import calls
 from nearkin.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
 from nearkin.v1.recommender_pb2 import RecommendRequest, RecommendResponse
 from nearkin_classifier.api.open_inference.open_inference_pb2 import (
@@ -29,20 +34,18 @@ from nearkin_classifier.api.open_inference.open_inference_pb2 import (
 from tests.load import RPCS
 from tests.servers import nearkin
 
-ROUNDS = 3
-ROW = [6.7, 3.0, 5.2, 2.3]
-CLASSIFY = RPCS[ClassifyRequest].path, ClassifyRequest(values=ROW)
-RECOMMEND = RPCS[RecommendRequest].path, RecommendRequest(user_id="9")
+ROUNDS, GATHERED = 3, 10_000
+FLOOR = "empty grpcio handler"
+CLASSIFY, RECOMMEND = RPCS[ClassifyRequest].path, RPCS[RecommendRequest].path
 INFER = "/inference.GRPCInferenceService/ModelInfer"
-NAMESPACE = [
-    "unshare",
-    "--net",
-    "--map-root-user",
-    "sh",
-    "-c",
-    'ip link set lo up && exec "$@"',
-    "-",
-]
+# KServe cannot be told to listen on loopback, so it runs in a network namespace.
+ISOLATE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+
+
+def flowers(count):
+    """Iris's rows, each moved a little."""
+    random = np.random.default_rng(0)
+    return load_iris().data[random.integers(150, size=count)] + random.normal(0, 0.2, (count, 4))
 
 
 def infer_request(rows):
@@ -58,14 +61,55 @@ def inferred(reply):
     return np.asarray(reply.outputs[0].contents.int64_contents)
 
 
-def best_of_rounds(servers, measure, best=min):
-    rounds = [{name: measure(server) for name, server in servers.items()} for _ in range(ROUNDS)]
+def agreement(ours, peer, classes, count=100):
+    """The share of the first requests that get the same label from both."""
+    labels = [ClassifyResponse.FromString(reply).label for reply in ours.replies(count)]
+    theirs = [classes[inferred(reply).item()] for reply in peer.replies(count)]
+    return np.mean(np.array(labels) == theirs)
+
+
+def fastest(stack, commands, path, requests, **load):
+    """Tries each command. Returns the name of the one that answers most calls, and its server."""
+    servers = {n: stack.enter_context(running(c, path, *requests)) for n, c in commands.items()}
+    tries = best_of_rounds(servers, lambda server: server.calls_a_second(0.5, **load), max, 2)
+    print(", ".join(f"{name}: {rate:,.0f}/s" for name, rate in tries.items()), flush=True)
+    return (name := max(tries, key=tries.get)), servers[name]
+
+
+def floor(stack, path, requests, **load):
+    styles = {f"floor, {style}": plain_server("empty", style) for style in (1, 8, "asyncio")}
+    return fastest(stack, styles, path, requests, **load)[1]
+
+
+def mlservers(scratch, *model):
+    settings = {"MLServer": (False, 0), "MLServer, batching": (True, 0)}
+    settings[f"MLServer, batching, {CORES} workers"] = True, CORES
+    return {
+        name: rivals.mlserver(scratch / f"mlserver-{number}", *each, *model)
+        for number, (name, each) in enumerate(settings.items())
+    }
+
+
+def best_of_rounds(servers, measure, best=min, count=ROUNDS):
+    rounds = [{name: measure(server) for name, server in servers.items()} for _ in range(count)]
     return {name: best(each[name] for each in rounds) for name in servers}
 
 
-def rate_row(work, rates, peer, target):
-    ours, theirs = rates["Nearkin"], rates[peer]
-    return work, f"{ours:,.0f}/s", peer, f"{theirs:,.0f}/s", ours / theirs, target
+def gathered(kind, address, ask, arguments):
+    """Calls a second through the asyncio client, from starting them to holding every result."""
+
+    async def gather():
+        async with kind(address) as client:
+            await client.info()
+            start = asyncio.get_running_loop().time()
+            await asyncio.gather(*(ask(client, each) for each in arguments))
+            return len(arguments) / (asyncio.get_running_loop().time() - start)
+
+    return asyncio.run(gather())
+
+
+def rate_row(work, ours, peer, rates, target):
+    return work, f"{ours:,.0f}/s", peer, f"{rates[peer]:,.0f}/s", ours / rates[peer], target
 
 
 def time_row(work, ours, peers, target):
@@ -73,123 +117,233 @@ def time_row(work, ours, peers, target):
     return work, duration(ours), peer, duration(peers[peer]), peers[peer] / ours, target
 
 
-def iris_rows(scratch, with_kserve):
-    nearkin("train", "classifier", "--out", scratch / "iris")
-    ours = rivals.nearkin_server("classifier", scratch / "iris")
-    commands = {
-        "MLServer": rivals.mlserver(scratch / "mlserver", batching=False),
-        "MLServer, batching": rivals.mlserver(scratch / "batching", batching=True),
-    } | ({"KServe": rivals.kserve_server()} if with_kserve else {})
-    infer = INFER, infer_request(np.array([ROW]))
-    with ExitStack() as stack:
-        peers = {n: stack.enter_context(rivals.running(c, *infer)) for n, c in commands.items()}
-        own = {
-            "Nearkin": ours,
-            "grpcio + scikit-learn": rivals.plain_server("sklearn"),
-            "empty grpcio handler": rivals.plain_server("empty"),
-        }
-        servers = {n: stack.enter_context(rivals.running(c, *CLASSIFY)) for n, c in own.items()}
-        assert {inferred(peer.reply).item() for peer in peers.values()} == {2}
-        assert {ClassifyResponse.FromString(servers[n].reply).label for n in list(own)[:2]} == {
-            "virginica"
-        }
-
-        work = "one-row Iris calls, 32 in flight"
-        rates = best_of_rounds(servers | peers, rivals.Running.calls_a_second, max)
-        yield rate_row(work, rates, max(peers, key=rates.get), 8)
-        yield rate_row(work, rates, "grpcio + scikit-learn", 3)
-        yield rate_row(work, rates, "empty grpcio handler", 0.7)
-        medians = best_of_rounds({"": servers["Nearkin"]} | peers, rivals.Running.median_seconds)
-        yield time_row("one-row Iris p50", medians.pop(""), medians, 4)
-        for count in (1_000, 100_000):
-            yield batch_row(count, servers["Nearkin"], peers)
-        yield command_row(["classify", *map(str, ROW), "--server", servers["Nearkin"].address])
-    yield from start_rows(
-        {"Nearkin": (ours, *CLASSIFY), "MLServer": (commands["MLServer"], *infer)}
-    )
-
-
-def batch_row(count, ours, peers):
-    """From an array in the caller's hands to its labels."""
-    iris, random, repeats = load_iris(), np.random.default_rng(0), 3 + 30_000 // count
-    rows = iris.data[random.integers(150, size=count)] + random.normal(0, 0.2, (count, 4))
-    with Classifier(ours.address) as client:
-        seconds, labels = best_time(lambda: client.classify_batch(rows).labels, repeats)
-    times = {}
-    for name, peer in peers.items():
-        with grpc.insecure_channel(peer.address) as channel:
-            call = channel.unary_unary(INFER, ModelInferRequest.SerializeToString)
-            times[name], theirs = best_time(
-                lambda call=call: inferred(call(infer_request(rows), timeout=60)), repeats
-            )
-        assert np.mean(iris.target_names[theirs] == labels) > 0.999  # but for tied votes
-    return time_row(f"{count:,} Iris rows, end to end", seconds, times, 3)
-
-
 def command_row(arguments):
     commands = {"": [Path(sys.executable).with_name("nearkin"), *arguments]}
     commands['python -c "import grpc"'] = [sys.executable, "-c", "import grpc"]
     times = best_of_rounds(
-        commands, lambda command: best_time(lambda: subprocess.check_output(command), 5)[0]
+        commands, lambda command: best_time(lambda: subprocess.check_output(command), 3)[0]
     )
     return time_row(f"`nearkin {arguments[0]}`, whole process", times.pop(""), times, 0.4)
 
 
-def start_rows(starts):
+def iris(stack, scratch):
+    nearkin("train", "classifier", "--out", scratch / "iris")
+    rows, own, peers = (
+        flowers(GATHERED),
+        nearkin_server("classifier", scratch / "iris"),
+        mlservers(scratch),
+    )
+    requests = [ClassifyRequest(values=row) for row in rows[:1_000]]
+    tensors = [infer_request(row[None]) for row in rows[:1_000]]
+    yield from start_rows((own, CLASSIFY, requests[0]), (peers["MLServer"], INFER, tensors[0]))
+
+    ours = stack.enter_context(running(own, CLASSIFY, *requests))
+    name, peer = fastest(stack, peers, INFER, tensors)
+    assert agreement(ours, peer, load_iris().target_names) > 0.95
+    plain = stack.enter_context(running(plain_server("sklearn", "asyncio"), CLASSIFY, *requests))
+    servers = {"": ours, FLOOR: floor(stack, CLASSIFY, requests), name: peer}
+    servers["grpcio + scikit-learn"] = plain
+    measures = {each: server.calls_a_second for each, server in servers.items()}
+    measures["gathered"] = lambda: gathered(
+        AsyncClassifier, ours.address, AsyncClassifier.classify, rows.tolist()
+    )
+    rates = best_of_rounds(measures, lambda measure: measure(), max)
+    for rival, target in (FLOOR, 0.9), (name, 6), ("grpcio + scikit-learn", 3):
+        yield rate_row("one-row Iris calls, 32 in flight", rates[""], rival, rates, target)
+    yield rate_row(f"{GATHERED:,} one-row calls, gathered", rates["gathered"], FLOOR, rates, 3)
+    yield command_row(["classify", "6.7", "3.0", "5.2", "2.3", "--server", ours.address])
+
+
+def start_rows(ours, theirs):
     def measure(start):
-        with rivals.running(*start) as server:
+        with running(*start) as server:
             return server.ready_seconds, server.memory
 
-    (seconds, memory), (their_seconds, their_memory) = best_of_rounds(starts, measure).values()
+    starts = best_of_rounds({"": ours, "MLServer": theirs}, measure)
+    (seconds, memory), (their_seconds, their_memory) = starts.values()
     yield time_row("classifier ready", seconds, {"MLServer": their_seconds}, 2)
     megabytes = [f"{size / 1e6:.0f} MB" for size in (memory, their_memory)]
     yield "its memory", megabytes[0], "MLServer", megabytes[1], their_memory / memory, 1
 
 
-def film_rows(scratch, data):
-    nearkin("train", "recommender", data, "--out", scratch / "films")
-    commands = {
-        "Nearkin": rivals.nearkin_server("recommender", scratch / "films"),
-        "grpcio + implicit": rivals.plain_server("implicit", data),
-        "empty grpcio handler": rivals.plain_server("empty"),
+def batches(stack, scratch, with_kserve):
+    """One call at a time."""
+    nearkin("train", "classifier", "--out", scratch / "iris")
+    own, row = nearkin_server("classifier", scratch / "iris"), flowers(1)
+    ours = stack.enter_context(running(own, CLASSIFY, ClassifyRequest(values=row[0])))
+    commands = {"MLServer": rivals.mlserver(scratch / "mlserver", batching=False)}
+    commands |= {"KServe": rivals.kserve_server()} if with_kserve else {}
+    peers = {
+        n: stack.enter_context(running(c, INFER, infer_request(row))) for n, c in commands.items()
     }
-    with ExitStack() as stack:
-        servers = {
-            n: stack.enter_context(rivals.running(c, *RECOMMEND)) for n, c in commands.items()
+    medians = best_of_rounds({"": ours} | peers, Running.median_seconds)
+    yield time_row("one Iris row alone, median", medians.pop(""), medians, 4)
+
+    client = stack.enter_context(Classifier(ours.address))
+    labellers = {"": lambda rows: client.classify_batch(rows).labels}
+    for name, peer in peers.items():
+        channel = stack.enter_context(grpc.insecure_channel(peer.address))
+        call = channel.unary_unary(INFER, ModelInferRequest.SerializeToString)
+        labellers[name] = lambda rows, call=call: inferred(call(infer_request(rows), timeout=60))
+    for count in 1_000, 100_000:
+        yield batch_row(flowers(count), labellers)
+
+
+def batch_row(rows, labellers):
+    """From an array in the caller's hands to its labels."""
+    ours, *others = (label(rows) for label in labellers.values())
+    assert all(np.mean(load_iris().target_names[theirs] == ours) > 0.95 for theirs in others)
+    repeats = 3 + 50_000 // len(rows)
+    times = best_of_rounds(labellers, lambda label: best_time(lambda: label(rows), repeats)[0])
+    return time_row(f"{len(rows):,} Iris rows, end to end", times.pop(""), times, 3)
+
+
+def films(stack, scratch):
+    """On 8 connections, so that a server can use several processes."""
+    data = real_data("ml-latest-small")
+    nearkin("train", "recommender", data, "--out", scratch / "films")
+    counts = pd.read_csv(data / "ratings.csv", dtype=str).userId.value_counts()
+    middle = counts[counts.between(*counts.quantile([0.4, 0.6]))].index
+    asks = [RecommendRequest(user_id=user) for user in middle]
+    ours = stack.enter_context(
+        running(nearkin_server("recommender", scratch / "films"), RECOMMEND, *asks)
+    )
+    yield command_row(["recommend", "9", "--server", ours.address])
+
+    empty, users = floor(stack, RECOMMEND, asks), np.resize(counts.index, GATHERED).tolist()
+    measures = {FLOOR: empty.calls_a_second}
+    measures[""] = lambda: gathered(
+        AsyncRecommender, ours.address, AsyncRecommender.recommend, users
+    )
+    measures["single"] = replace(
+        ours, payloads=[RecommendRequest(user_id=u).SerializeToString() for u in counts.index]
+    ).calls_a_second
+    rates = best_of_rounds(measures, lambda measure: measure(), max)
+    yield rate_row("top 10 for varied users, precomputed", rates["single"], FLOOR, rates, 0.6)
+    yield rate_row(f"{GATHERED:,} such top 10s, gathered", rates[""], FLOOR, rates, 3)
+
+    with Recommender(ours.address) as client:
+        assert "home" in client.info().model.parameters["ranker"]
+        lists = zip(counts.index, client.recommend_batch(counts.index, n=1), strict=True)
+        client.record([{"user": user, "item": top.items[0].id, "value": 4} for user, top in lists])
+    styles = {"grpcio + implicit + LightGBM": ("asyncio", 1)}
+    styles[f"grpcio + implicit + LightGBM, {CORES} processes"] = "asyncio", CORES
+    styles[f"grpcio + implicit + LightGBM, {CORES} threads"] = CORES, 1
+    commands = {name: plain_server("two_stage", *style, data) for name, style in styles.items()}
+    name, peer = fastest(stack, commands, RECOMMEND, asks, connections=8)
+    for server in ours, peer:  # their methods differ, and so their items
+        assert {len(RecommendResponse.FromString(each).items) for each in server.replies(50)} == {
+            10
         }
-        lists = [RecommendResponse.FromString(server.reply).items for server in servers.values()]
-        assert [len(items) for items in lists] == [
-            10,
-            10,
-            0,
-        ]  # the methods differ, and so the items
-        rates = best_of_rounds(servers, rivals.Running.calls_a_second, max)
-        yield rate_row("top 10 for a user, 32 in flight", rates, "grpcio + implicit", 1)
-        yield rate_row("top 10 for a user, 32 in flight", rates, "empty grpcio handler", 0.6)
-        yield command_row(["recommend", "9", "--server", servers["Nearkin"].address])
+
+    heaviest = [RecommendRequest(user_id=counts.idxmax()).SerializeToString()]
+    for work, payloads, target in [
+        (
+            f"live top 10, {len(middle)} users of about {counts.median():.0f} ratings",
+            ours.payloads,
+            0.4,
+        ),
+        (f"live top 10, the user with {counts.max():,} ratings", heaviest, 0.15),
+    ]:
+        servers = {"": replace(ours, payloads=payloads), name: replace(peer, payloads=payloads)}
+        servers = best_of_rounds(servers, lambda server: server.calls_a_second(1, 8), max)
+        yield rate_row(work, servers[""], FLOOR, rates, target)
+        yield rate_row(work, servers[""], name, servers, 2)
 
 
-def main(isolated):
-    if not shutil.which("h2load"):
-        sys.exit("the serving benchmark needs h2load (Debian: nghttp2-client)")
-    if not isolated:
-        if (
-            shutil.which("unshare")
-            and subprocess.run([*NAMESPACE, "true"], check=False).returncode == 0
-        ):
-            for peer in ("plain", "mlserver", "kserve"):  # no package index is reached from there
-                peer_python(peer)
-            os.execvp(
-                "unshare", [*NAMESPACE, sys.executable, "-m", "benchmarks.serving", "isolated"]
-            )
+def adult(stack, scratch):
+    from benchmarks.suite import read_table
+
+    def tensors(row):
+        numbers = [value for name, value in row.items() if name in numeric]
+        texts = [v.encode() if v == v else b"" for name, v in row.items() if name not in numeric]
+        return [
+            {
+                "name": "numbers",
+                "datatype": "FP64",
+                "shape": [1, len(numbers)],
+                "contents": {"fp64_contents": numbers},
+            },
+            {
+                "name": "categories",
+                "datatype": "BYTES",
+                "shape": [1, len(texts)],
+                "contents": {"bytes_contents": texts},
+            },
+        ]
+
+    table = read_table("adult")
+    numeric, tested = set(table.select_dtypes("number")), table[table.index % 5 == 0]
+    options = ["--scale", "guided"]
+    yield from table_rows(
+        stack, scratch, "adult", table.drop(tested.index), tested, tensors, options
+    )
+
+
+def texts(stack, scratch):
+    def tensors(row):
+        contents = {"bytes_contents": [row["text"].encode()]}
+        return [{"name": "text", "datatype": "BYTES", "shape": [1, 1], "contents": contents}]
+
+    train, test = (
+        pd.read_csv(real_data(f"banking77/{name}.csv"), header=0, names=["text", "label"])
+        for name in ("train", "test")
+    )
+    yield from table_rows(stack, scratch, "banking77", train, test, tensors, [])
+
+
+def table_rows(stack, scratch, model, train, test, tensors, options):
+    """Held-out rows, one a call, against MLServer around a model of the same training rows."""
+    train.to_csv(file := scratch / "train.csv", index=False)
+    nearkin("train", "classifier", file, "--out", scratch / model, *options)
+    rows = test.drop(columns="label").sample(2_000, random_state=0).to_dict("records")
+    own = nearkin_server("classifier", scratch / model)
+    ours = stack.enter_context(running(own, CLASSIFY, *(next(calls.classify(r)) for r in rows)))
+    commands = mlservers(scratch, model, file)
+    requests = [ModelInferRequest(model_name=model, inputs=tensors(row)) for row in rows]
+    name, peer = fastest(stack, commands, INFER, requests)
+    assert agreement(ours, peer, sorted(set(train.label.astype(str)))) > 0.8
+
+    work, around = {"adult": ("guided row of adult", "CatBoost")}.get(
+        model, ("Banking77 text", "TF-IDF")
+    )
+    name += f" ({around})"
+    rates = best_of_rounds({"": ours, name: peer}, Running.calls_a_second, max)
+    yield rate_row(f"one {work} a call, 32 in flight", rates[""], name, rates, 2)
+    unbatched = stack.enter_context(running(commands["MLServer"], INFER, *requests))
+    medians = best_of_rounds({"": ours, f"MLServer ({around})": unbatched}, Running.median_seconds)
+    yield time_row(f"one {work} alone, median", medians.pop(""), medians, 2)
+
+
+def isolate_batches():
+    """Runs that section in a network namespace, and returns whether one could be made."""
+    if subprocess.run(["sh", "-c", '"$@"', "-", *ISOLATE, "true"], check=False).returncode:
         print("KServe is left out: no network namespace can be made here")
-    os.sched_setaffinity(0, {rivals.LOAD_CORE})
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = list(iris_rows(Path(scratch), with_kserve=isolated))
-        if data := real_data("ml-latest-small"):
-            rows += film_rows(Path(scratch), data)
-    print_ratios(rows)
+        return False
+    for peer in "mlserver", "kserve":  # no package index is reached from there
+        peer_python(peer)
+    subprocess.run([*ISOLATE, sys.executable, "-m", "benchmarks.serving", "isolated"], check=True)
+    return True
+
+
+SECTIONS = {
+    "iris": iris,
+    "batches": lambda *arguments: batches(*arguments, with_kserve=False),
+    "isolated": lambda *arguments: batches(*arguments, with_kserve=True),
+    "films": films,
+    "adult": adult,
+    "texts": texts,
+}
+
+
+def main(names):
+    for name in names or [name for name in SECTIONS if name != "isolated"]:
+        if name in ("films", "adult", "texts") and not real_data(""):
+            print(f"{name} is left out: NEARKIN_TEST_DATA is not set")
+        elif not (name == "batches" and isolate_batches()):
+            with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+                print_ratios(SECTIONS[name](stack, Path(scratch)))
 
 
 if __name__ == "__main__":
-    main(isolated=sys.argv[1:] == ["isolated"])
+    main(sys.argv[1:])

@@ -1,13 +1,17 @@
-"""Plain grpcio servers: an empty handler, scikit-learn's `predict`, and implicit's `recommend`.
+"""Plain grpcio servers that speak Nearkin's own messages.
 
-Usage: plain_server KIND ADDRESS [MOVIELENS_FOLDER]. They speak Nearkin's own messages.
+    plain_server MODEL ADDRESS STYLE PROCESSES [MOVIELENS_FOLDER]
+
+STYLE is a number of threads, or `asyncio`, which runs on uvloop.
 """
 
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
+import uvloop
 
 sys.path.append(str(Path(__file__).parents[2] / "client"))
 
@@ -32,30 +36,16 @@ def sklearn():
     return classify
 
 
-def implicit(folder):
-    import pandas as pd
-    from implicit.nearest_neighbours import CosineRecommender
-    from scipy.sparse import csr_matrix
-
+def two_stage(folder):
+    from benchmarks.peers.two_stage import TwoStage
     from nearkin.v1.recommender_pb2 import RecommendRequest, RecommendResponse
 
-    ratings = pd.read_csv(Path(folder, "ratings.csv"))
-    users, user_ids = pd.factorize(ratings["userId"])
-    items, item_ids = pd.factorize(ratings["movieId"])
-    titles = pd.read_csv(Path(folder, "movies.csv"), index_col="movieId")["title"][
-        item_ids
-    ].tolist()
-    matrix = csr_matrix((ratings["rating"], (users, items)))
-    model = CosineRecommender(K=20)
-    model.fit(matrix, show_progress=False)
-    rows = {str(user_id): (user, matrix[user]) for user, user_id in enumerate(user_ids)}
-    names = item_ids.astype(str).tolist()
+    model = TwoStage.cached(folder)
 
     def recommend(request, context):
-        found, scores = model.recommend(*rows[RecommendRequest.FromString(request).user_id], N=10)
         reply = RecommendResponse()
-        for item, score in zip(found.tolist(), scores.tolist(), strict=True):
-            reply.items.add(id=names[item], title=titles[item], score=score)
+        for item_id, title, score in model.top(RecommendRequest.FromString(request).user_id):
+            reply.items.add(id=item_id, title=title, score=score)
         return reply.SerializeToString()
 
     return recommend
@@ -69,10 +59,26 @@ class AnyMethod(grpc.GenericRpcHandler):
         return self._handler
 
 
-if __name__ == "__main__":
-    kind, address, *arguments = sys.argv[1:]
-    behavior = {"empty": empty, "sklearn": sklearn, "implicit": implicit}[kind](*arguments)
-    server = grpc.server(ThreadPoolExecutor(8), [AnyMethod(behavior)])
+async def serve_on_loop(behavior, address):
+    async def on_loop(request, context):
+        return behavior(request, context)
+
+    server = grpc.aio.server(handlers=[AnyMethod(on_loop)])
     server.add_insecure_port(address)
-    server.start()
-    server.wait_for_termination()
+    await server.start()
+    await server.wait_for_termination()
+
+
+if __name__ == "__main__":
+    name, address, style, processes, *arguments = sys.argv[1:]
+    behavior = {"empty": empty, "sklearn": sklearn, "two_stage": two_stage}[name](*arguments)
+    for _ in range(int(processes) - 1):  # they share the port
+        if not os.fork():
+            break
+    if style == "asyncio":
+        uvloop.run(serve_on_loop(behavior, address))
+    else:
+        server = grpc.server(ThreadPoolExecutor(int(style)), [AnyMethod(behavior)])
+        server.add_insecure_port(address)
+        server.start()
+        server.wait_for_termination()
