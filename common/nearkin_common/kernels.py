@@ -42,14 +42,14 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
             # numba checks only the kernel's own file, though it compiles in the kernels and
             # constants of others. It has no public way to add to that check.
             index = compiled._cache._cache_file
-            index._source_stamp = index._source_stamp, _digest(Path(inspect.getfile(function)))
+            index._source_stamp = index._source_stamp, _digest(inspect.getfile(function))
         return compiled  # type: ignore[no-any-return]
 
     return decorate
 
 
 @functools.cache
-def _digest(file: Path) -> str:
+def _digest(file: str) -> str:
     """A digest of `file` and of the Nearkin modules that it imports, directly or not."""
     files = [file]
     for each in files:  # the list grows as imports are found
@@ -58,15 +58,15 @@ def _digest(file: Path) -> str:
 
 
 @functools.cache
-def _read(file: Path) -> tuple[bytes, list[Path]]:
+def _read(file: str) -> tuple[bytes, list[str]]:
     """A module's source, and the files that its top-level `from nearkin… import` lines name."""
-    source, imported = file.read_bytes(), []
+    source, imported = Path(file).read_bytes(), []
     for package, modules, names in _IMPORT.findall(source.decode()):
         if (spec := find_spec(package)) and spec.origin:
             path = Path(spec.origin).parent.joinpath(*modules.split("."))
             stems = ["__init__", *re.findall(r"\w+", names)] if path.is_dir() else []
             imported += [path / f"{stem}.py" for stem in stems] or [path.with_suffix(".py")]
-    return source, [each for each in imported if each.is_file()]
+    return source, [str(each) for each in imported if each.is_file()]
 
 
 def thread_count() -> int:

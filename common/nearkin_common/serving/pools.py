@@ -11,7 +11,6 @@ from typing import Any
 
 from nearkin.errors import Overloaded
 from nearkin.logs import log
-from nearkin_common.serving import affinity
 
 _LONGEST_WAIT = 30.0  # seconds, for a call with no deadline or a distant one
 _MOST_THREADS = 512  # in the process, beyond which no call gets an extra one
@@ -32,8 +31,6 @@ class PoolThread(threading.Thread):
 
     def run(self) -> None:
         pool = self.pool
-        if not pool.shares_a_core:
-            affinity.release()
         with suppress(Empty):
             pool.run_next(self)
             while self in pool.threads:
@@ -47,9 +44,9 @@ class Pool(ThreadPoolExecutor):
     small call's time. So this subclass uses a plain queue, and makes no futures.
     """
 
-    def __init__(self, name: str, threads: int, capacity: int, shares_a_core: bool = False) -> None:
+    def __init__(self, name: str, threads: int, capacity: int) -> None:
         super().__init__(threads, name)
-        self.name, self.shares_a_core = name, shares_a_core
+        self.name = name
         self.threads: set[PoolThread] = set()
         # A call takes one of these to work, as there are more threads while callers stall.
         self.turns: SimpleQueue[None] = SimpleQueue()

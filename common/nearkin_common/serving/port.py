@@ -3,7 +3,7 @@
 import itertools
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -14,6 +14,7 @@ from nearkin.lifecycle import allow_open_files, cannot_listen
 from nearkin.logs import log
 from nearkin.transport.channel import KEEPALIVE_MS
 from nearkin_common.serving import affinity
+from nearkin_common.serving.pools import PoolThread
 from nearkin_common.serving.router import Router
 from nearkin_common.serving.stalls import TICK_SECONDS, Stalls
 from nearkin_common.serving.standard import Health, add_reflection
@@ -63,16 +64,16 @@ class Port:
     def start(self) -> None:
         before = set(threading.enumerate())
         self._server.start()
-        polling = {each for each in threading.enumerate() if "_serve" in each.name} - before
+        polling = set(threading.enumerate()) - before  # the one that gRPC has started
         threading.Thread(target=self._tend, args=[polling], name="port", daemon=True).start()
 
-    def _tend(self, polling: Iterable[threading.Thread]) -> None:
+    def _tend(self, polling: set[threading.Thread]) -> None:
         router = self._router
         all_stalls: list[Stalls] = [router.stalls, router.probe_stalls, self.health.watches]
         for tick in itertools.count():
             try:
                 if tick % 10 == 0:
-                    affinity.gather([*polling, *router.quick.threads.copy()])
+                    affinity.gather(lambda each: each in polling or isinstance(each, PoolThread))
                 for stalls in all_stalls:
                     stalls.tick()
             except Exception:  # as when no thread can be started

@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from threading import current_thread
 from time import perf_counter
 from typing import Any
@@ -16,6 +17,7 @@ from nearkin.transport.rpcs import BUNDLE, REVISION_KEY, Rpc
 from nearkin.transport.status import to_status
 from nearkin_common import caller
 from nearkin_common.service import Loaded, Service
+from nearkin_common.serving import affinity
 from nearkin_common.serving.access import Role, Tokens, least_role
 from nearkin_common.serving.metrics import Recorder
 from nearkin_common.serving.pools import ConcurrencyLimit, Pool, overloaded
@@ -29,7 +31,7 @@ _LARGE_BYTES = 2_048  # batches above this size run one at a time
 _LARGE_CALLS = 16
 _LARGE_REPLY_BYTES = 2**16  # a smaller one that is never read holds too little memory to track
 _THREADS = 8
-_QUICK_SECONDS = 0.001  # slower reads spend their time in kernels, which can use several cores
+_QUICK_SECONDS, _QUICK_BYTES = 0.001, 2**16  # a slower or larger call may use every core
 _OK = grpc.StatusCode.OK
 
 
@@ -58,12 +60,11 @@ class Router(grpc.GenericRpcHandler):
         self._service, self._tokens, self._trace = service, tokens, trace
         self.stalls = Stalls(limits.MAX_SLOW_UPLOADS, limits.UPLOAD_SECONDS)
         self.probe_stalls = Stalls(8, 5)  # for tiny messages, which most callers need no token for
-        self.quick = Pool("quick", _THREADS, max_calls, shares_a_core=True)
         self._reads = Pool("reads", _THREADS, max_calls)
         self._batches = Pool("batches", _THREADS + _LARGE_CALLS, max_calls)
         self._writes = Pool("writes", _THREADS, max_calls)
         self._ahead = Pool("ahead", _THREADS + _LARGE_CALLS, max_calls)  # they wait for the store
-        self.pools = self.quick, self._reads, self._batches, self._writes, self._ahead
+        self.pools = self._reads, self._batches, self._writes, self._ahead
         self._probes = Pool("probes", 2, sys.maxsize)
         self._refusals = Pool("refusals", 1, sys.maxsize)
         self._large = ConcurrencyLimit(_LARGE_CALLS)
@@ -71,7 +72,7 @@ class Router(grpc.GenericRpcHandler):
             rpc.path: Route(rpc, self._pool_of(rpc), least_role(rpc), recorder(rpc.path))
             for rpc in service.rpcs()
         }
-        self._routes[BUNDLE.path] = Route(BUNDLE, self.quick, Role.PUBLIC, recorder(BUNDLE.path))
+        self._routes[BUNDLE.path] = Route(BUNDLE, self._reads, Role.PUBLIC, recorder(BUNDLE.path))
         self._open: dict[str, Any] = {}
         self._handler = functools.cache(self._make_handler)
 
@@ -90,12 +91,10 @@ class Router(grpc.GenericRpcHandler):
                 role = self._tokens.admit(str(metadata.get("authorization", "")), route.least_role)
             if self.draining:
                 raise Unavailable("the server is shutting down", reason="DRAINING")
-            if REVISION_KEY in metadata and pool in (self.quick, self._reads, self._batches):
+            if REVISION_KEY in metadata and pool in (self._reads, self._batches):
                 revision, replica = _revision(metadata[REVISION_KEY]), self.loaded.replica
                 if replica and revision > replica.revision:
                     pool = self._ahead
-            if pool is self._reads and route.seconds < _QUICK_SECONDS:
-                pool = self.quick
             if pool.full:
                 raise overloaded()
         except NearkinError as error:
@@ -137,14 +136,14 @@ class Router(grpc.GenericRpcHandler):
             caller.current.set(context)
             try:
                 loaded = self._loaded_for(context, arrival)
+                if payload is None:
+                    raise InvalidInput("the call has no request", reason="MALFORMED")
                 if route.rpc is BUNDLE:
                     reply, answered, count = answer_bundle(self._routes, loaded, payload, role)
-                elif route.pool is self._batches and len(payload or b"") > _LARGE_BYTES:
-                    with self._large.acquire(context.time_remaining()):
-                        caller.checker()()
-                        reply = route.answer(loaded, payload, role)
-                else:
+                elif route.seconds < _QUICK_SECONDS and len(payload) <= _LARGE_BYTES:
                     reply = route.answer(loaded, payload, role)
+                else:
+                    reply = self._answer_long(route, loaded, payload, role)
             except NearkinError as error:
                 status = to_status(error)
             except Exception:
@@ -164,6 +163,15 @@ class Router(grpc.GenericRpcHandler):
             return reply
 
         return grpc.stream_unary_rpc_method_handler(on_pool(pool, behavior))
+
+    def _answer_long(self, route: Route, loaded: Loaded, payload: bytes, role: Role) -> bytes:
+        with ExitStack() as stack:
+            if route.pool is self._batches and len(payload) > _LARGE_BYTES:
+                stack.enter_context(self._large.acquire(caller.time_remaining()))
+                caller.checker()()
+            if route.seconds >= _QUICK_SECONDS or len(payload) > _QUICK_BYTES:
+                stack.enter_context(affinity.on_every_core())
+            return route.answer(loaded, payload, role)
 
     def _loaded_for(self, context: grpc.ServicerContext, arrival: float) -> Loaded:
         """The model, once it has the caller's last write, if there is still time to answer."""

@@ -23,9 +23,7 @@ _AT_ONCE = 128  # requests that a model answers together
 _MEMORY = 16  # roughly how many answers make the average of their time
 
 
-def parse(kind: type[Message], payload: bytes | None) -> Any:
-    if payload is None:
-        raise InvalidInput("the call has no request", reason="MALFORMED")
+def parse(kind: type[Message], payload: bytes) -> Any:
     try:
         return kind.FromString(payload)
     except DecodeError as error:
@@ -42,7 +40,7 @@ class Route:
     record: Recorder
     seconds: float = 0.0005  # a moving average of the CPU time that an answer takes
 
-    def answer(self, loaded: Loaded, payload: bytes | None, role: Role) -> bytes:
+    def answer(self, loaded: Loaded, payload: bytes, role: Role) -> bytes:
         start = thread_time()
         reply = self._write(loaded.answer(self._read(payload, role)), role)
         self.seconds += (thread_time() - start - self.seconds) / _MEMORY
@@ -85,7 +83,7 @@ class Route:
             self.seconds += (thread_time() - start - count * self.seconds) / max(count, _MEMORY)
         return replies
 
-    def _read(self, payload: bytes | None, role: Role) -> Any:
+    def _read(self, payload: bytes, role: Role) -> Any:
         request = parse(self.rpc.request, payload)
         if role is Role.PUBLIC:
             public.check_request(request)
@@ -99,7 +97,7 @@ class Route:
 
 
 def answer_bundle(
-    routes: Mapping[str, Route], loaded: Loaded, payload: bytes | None, role: Role
+    routes: Mapping[str, Route], loaded: Loaded, payload: bytes, role: Role
 ) -> tuple[bytes, Route, int]:
     """The reply, the route of the calls in it, and how many of those it answers."""
     bundle = parse(AnswerBundleRequest, payload)

@@ -77,7 +77,7 @@ class Health:
         tell()
 
     def _asks_for_ours(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> bool:
-        payload = self._stalls.receive(requests, context)
+        payload = self._stalls.receive(requests, context) or b""
         request = _parsed(health_pb2.HealthCheckRequest, payload, context)
         return request.service in self._services
 
@@ -108,7 +108,7 @@ def add_reflection(router: Router, services: Sequence[str]) -> None:
         router.add_open(rpc._replace(path=f"/{name}/ServerReflectionInfo"), handler, pool)
 
 
-def _parsed(kind: type[Message], payload: bytes | None, context: grpc.ServicerContext) -> Any:
+def _parsed(kind: type[Message], payload: bytes, context: grpc.ServicerContext) -> Any:
     try:
         return parse(kind, payload)
     except InvalidInput as error:

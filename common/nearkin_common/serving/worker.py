@@ -1,5 +1,6 @@
 """One process that answers calls, from loading its model to draining."""
 
+import ctypes
 import gc
 import os
 import sys
@@ -22,6 +23,8 @@ from nearkin_common.serving.reloading import Reloader
 from nearkin_common.serving.router import Router
 
 _LINGER_SECONDS = 0.5  # for the last replies to leave, and for clients to pick another replica
+# M_ARENA_MAX, M_TRIM_THRESHOLD and M_MMAP_THRESHOLD: two heaps, which each keep 32 MiB when free.
+_MALLOC_SETTINGS = {-8: 2, -1: 32 * 2**20, -3: 16 * 2**20}
 
 
 class Children(Protocol):
@@ -45,6 +48,7 @@ def run_worker(
 
     The port opens only once the model is loaded and its kernels are compiled.
     """
+    _reuse_memory()
     with cleanup:
         metrics = Metrics() if options.metrics else NoMetrics()
         trace = None
@@ -99,6 +103,13 @@ def run_worker(
 def _favour_short_calls() -> None:
     sys.setswitchinterval(0.0005)  # a call needs the GIL several times, and a batch may hold it
     gc.freeze()  # a full collection of everything imported would stall all calls
+
+
+def _reuse_memory() -> None:
+    """glibc would hand a batch's memory back each time, and take a third longer to get it again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for setting, value in _MALLOC_SETTINGS.items():
+            mallopt(setting, value)
 
 
 def _drain(router: Router) -> None:
