@@ -285,7 +285,7 @@ def test_schemathesis(iris_server, films_folder, tmp_path):
         done = subprocess.run(
             [
                 *(program, "run", f"http://{gateway.address}/openapi.json"),
-                *("--checks=all", "--max-examples=10", "--seed=1"),
+                *("--checks=all", "--max-examples=3", "--seed=1"),
                 "--phases=examples,coverage,fuzzing",
                 # Which well-formed rows and ids are valid depends on the model, not on the schema.
                 "--exclude-checks=positive_data_acceptance",

@@ -1,7 +1,6 @@
 """The gateway's limits, met by clients that are slow, idle or greedy."""
 
 import json
-import signal
 import socket
 from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
@@ -141,7 +140,9 @@ def test_idle_connections_lock_nobody_out(gateway, connect):
 
 def test_health_answers_while_calls_wait_for_a_frozen_server(strict, iris_server, connect):
     call = post(CLASSIFY, len(FLOWER), FLOWER)
-    iris_server.process.send_signal(signal.SIGSTOP)
+    processes = [psutil.Process(iris_server.process.pid), *iris_server.workers()]
+    for process in processes:
+        process.suspend()
     try:
         waiting = [connect(strict, call) for _ in range(MOST * 3 // 4)]
         assert outcome(connect(strict, HEALTH)) == 200  # by now it has read them
@@ -149,5 +150,6 @@ def test_health_answers_while_calls_wait_for_a_frozen_server(strict, iris_server
             assert outcome(connect(strict, call)) == (429, "OVERLOADED")
         assert outcome(connect(strict, HEALTH)) == 200
     finally:
-        iris_server.process.send_signal(signal.SIGCONT)
+        for process in processes:
+            process.resume()
     assert {outcome(each) for each in waiting} == {200}

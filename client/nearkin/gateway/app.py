@@ -97,14 +97,16 @@ class Gateway:
         try:
             message = await self._convert(len(given), read, kind, given)
             reply = await self._stubs[route.service].send(message, metadata)
+            if route.rpc.writes:  # it has been made, so its small reply must not be refused
+                return respond(replies.to_json(reply))
             connection.check_room(size := reply.ByteSize())
             connection.hold(connection.held + size)
             body = await self._convert(size, replies.to_json, reply)
             connection.hold(connection.held - size)
+            connection.check_room(len(body))
+            return respond(body)
         finally:
             connection.end_call()
-        connection.check_room(len(body))
-        return respond(body)
 
     async def _body(self, request: web.Request, connection: Connection) -> bytes:
         if request.rel_url.raw_query_string:
