@@ -1,8 +1,9 @@
-"""Faults and overload at full length, with real processes on loopback. Needs Linux and h2load.
+"""Faults and overload at full length, with real processes on loopback. Needs Linux.
 
 Usage: python -m benchmarks.reliability [kills] [retrained] [swaps] [overload] [memory]
 """
 
+import math
 import statistics
 import sys
 import tempfile
@@ -16,7 +17,7 @@ import pandas as pd
 
 from benchmarks import synthetic
 from benchmarks.harness import duration, print_table
-from benchmarks.rivals import Running
+from benchmarks.load import answer_times
 from nearkin import Classifier, Recommender
 from nearkin.v1.classifier_pb2 import ClassifyBatchRequest, ClassifyRequest
 from nearkin.v1.recommender_pb2 import RecommendRequest
@@ -156,11 +157,9 @@ def memory(models):
     for service, request in CALLS.items():
         with serve(service, models / service, "--metrics", "127.0.0.1:0") as server:
             path, payload = RPCS[type(request)].path, request.SerializeToString()
-            with channel(server.address) as connection:
-                reply = connection.unary_unary(path)(payload, timeout=20)
-            load, sizes = Running(server.address, path, payload, reply), []
+            sizes = []
             for _ in range(20):
-                load.h2load(50_000, in_flight=32)
+                answer_times(server.address, path, [payload], math.inf, most=50_000)
                 sizes.append(server.memory())
         yield (
             f"a million calls, {service}: after 50,000, 500,000 and all",

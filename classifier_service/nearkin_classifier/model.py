@@ -166,9 +166,11 @@ class Model:
         neighbors = NeighborRows(np.empty(shape, np.int64), np.empty(shape), np.empty(shape))
         check_caller = caller.checker()
 
-        def count(part: Longs, found: Neighbors) -> bool:
+        def count(indices: Longs, found: Neighbors) -> bool:
             check_caller()
-            own_rows = rows.take(part, axis=0)
+            is_run = (indices[1:] - indices[:-1] == 1).all()  # a slice is much quicker to fill
+            part = slice(indices[0], indices[-1] + 1) if is_run else indices
+            own_rows = rows[part] if is_run else rows.take(indices, axis=0)
             labels[part], shares[part], some, notable = self._count(own_rows, found, k, explain)
             if some:
                 neighbors.rows[part], neighbors.distances[part], neighbors.weights[part] = some
@@ -221,7 +223,7 @@ class Model:
         if len(far := np.flatnonzero(findings == FAR)):
             others = self.examples.rows_at(nearest[far])
             concerns += concerns_of("far", far, most_different(rows[far], others, base))
-        if (filled := self.schema.filled(rows)).any():
+        if np.isnan(rows.min()) and (filled := self.schema.filled(rows)).any():
             concerns += concerns_of("missing", *filled.nonzero())
         return concerns
 

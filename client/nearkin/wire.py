@@ -1,5 +1,8 @@
 """Moves numpy arrays into packed protobuf fields without a Python loop."""
 
+import functools
+from typing import Any
+
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
@@ -17,11 +20,16 @@ def put_arrays(message: Message, **arrays: ArrayLike) -> None:
     faster than `extend`. `np.asarray(field)` is the way back.
     """
     for name, array in arrays.items():
-        field = message.DESCRIPTOR.fields_by_name[name]
-        values = np.ascontiguousarray(array, dtype=_DTYPES[field.type])
+        tag, dtype = _layout(message.DESCRIPTOR, name)
+        values = np.ascontiguousarray(array, dtype=dtype)
         if values.size:
-            head = _varint(field.number << 3 | _LENGTH_DELIMITED) + _varint(values.nbytes)
-            message.MergeFromString(head + values.data)
+            message.MergeFromString(tag + _varint(values.nbytes) + values.data)
+
+
+@functools.cache
+def _layout(kind: Any, name: str) -> tuple[bytes, str]:
+    field = kind.fields_by_name[name]
+    return _varint(field.number << 3 | _LENGTH_DELIMITED), _DTYPES[field.type]
 
 
 def _varint(positive: int) -> bytes:

@@ -62,9 +62,9 @@ class Index(ABC):
         threads = thread_count() if len(queries) * (self.cost + 200 * k) > _THREAD_WORK else 1
         size = self.part_size if self.cost < _COSTLY_QUERY else _COSTLY_PART_SIZE
         count = threads * -(-len(queries) // (threads * size))
-        parts = np.array_split(order, min(count, len(order)))
+        parts = np.array_split(order, min(count, len(order))) if count > 1 else [order]
         with one_blas_thread(self.uses_blas):
-            return in_parallel(lambda part: use(part, self.search(queries[part], k)), parts)
+            return in_parallel(lambda part: use(part, self.search(queries.take(part, 0), k)), parts)
 
 
 @kernel(inline="always")

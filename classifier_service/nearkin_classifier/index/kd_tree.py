@@ -198,13 +198,16 @@ def _search(
     for those already visited. The search goes back up once the nearest is beyond the k-th point.
     """
     starts = np.zeros(len(queries) + 1, np.int64)
-    points = np.empty(len(queries) * (k + MAX_TIES), np.int64)
+    points = np.empty(2 * (len(queries) * k + MAX_TIES), np.int64)
     distances = np.empty(len(points))
     bottom = len(levels)
     sums = np.empty((bottom + 1, leaves.shape[2]))
     bits = sums.view(np.int64)
     for query in range(len(queries)):
         first, size, bound = starts[query], 0, np.inf
+        if first + k + MAX_TIES > len(points):
+            points = np.concatenate((points, points))
+            distances = np.concatenate((distances, distances))
         level, node, is_new = 0, 0, True
         while level >= 0:
             if is_new and level < bottom:

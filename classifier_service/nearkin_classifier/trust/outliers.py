@@ -125,6 +125,8 @@ def threshold_of(gaps: Doubles, points: Doubles) -> float:
 
 def concerns_of(kind: Any, rows: Longs, features: Longs) -> list[Concern]:
     """One concern for each feature, from pairs of a row and a feature."""
+    if (features == features[0]).all():
+        return [Concern(kind, features.item(0), rows)]
     order = features.argsort(kind="stable")
     named, firsts = np.unique(features[order], return_index=True)
     parts = zip(named.tolist(), np.split(rows[order], firsts)[1:], strict=True)
