@@ -169,7 +169,7 @@ def outcome(use):
         return "refused"
     except (Exception, Hang) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        ours = [frame for frame in frames if "site-packages" not in frame.filename][-1]
+        ours = [frames[0], *(frame for frame in frames if "/nearkin" in frame.filename)][-1]
         return f"{type(error).__name__} at {ours.filename}:{ours.lineno}: {error!s:.100}"
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)

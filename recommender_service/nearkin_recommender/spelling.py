@@ -18,7 +18,7 @@ from nearkin_recommender.release import trainer
 
 LEADING_ZEROS = re.compile(r"^0+(?=[0-9]+$)")
 
-_WORKBOOKS = (".xlsx", ".xlsm")
+_WORKBOOKS = (".xlsx", ".xlsm", ".ods")
 
 
 def keeping_spelling(

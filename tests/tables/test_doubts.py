@@ -39,6 +39,7 @@ def test_times_between_a_session_and_its_items(load, options):
         ("user,item,Zeit", "{u},{i},{t}", (1, T)),
         ("user,item,event_date,event_timestamp", "{u},{i},20231114,{t}000000", (1, T)),
         ("user,item,rating,release_date", "{u},{i},{r},1999-01-31", (5,)),
+        ("user,item,rating,member since", "{u},{i},{r},200{u}-01-31", (5,)),
         ("user,item,weight", "{u},{i},{i}.5", (1,)),
         ("user,item,rating,user_rating", "{u},{i},3.{i},{r}", (5,)),
         ("user_id,user_pseudo_id,sku,product name", ",{u},,{i}", (1,)),

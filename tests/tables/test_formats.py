@@ -82,16 +82,21 @@ def test_a_sheet_is_read_as_it_shows(read):
 
 def test_an_open_document_sheet(read, columns):
     def cell(text):
+        kind = f'"float" office:value="{int(text)}"' if text.isdigit() else '"string"'
         content = f"<text:p>{text}</text:p>"
-        return f'<table:table-cell office:value-type="string">{content}</table:table-cell>'
+        return f"<table:table-cell office:value-type={kind}>{content}</table:table-cell>"
 
-    rows = (f"<table:table-row>{cell(a)}{cell(b)}</table:table-row>" for a, b in ["xy", "1a"])
+    rows = (
+        f"<table:table-row>{cell(a)}{cell(b)}</table:table-row>" for a, b in ["xy", ("001", "a")]
+    )
     members = {
         "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
         "META-INF/manifest.xml": "<manifest:manifest/>",
         "content.xml": f'<table:table table:name="s">{"".join(rows)}</table:table>',
     }
     assert columns(read(zipped(members))) == {"x": [1], "y": ["a"]}
+    ids = [read(zipped(members), cell_formats=each).texts(0) for each in (True, False)]
+    assert ids == [["001"], ["1"]]
 
 
 def test_a_data_frame(columns):

@@ -39,6 +39,8 @@ def bombs():
     yield parquet_of({"a": texts}, **packed)
     yield parquet_of({"a": pa.ListArray.from_arrays([0, len(texts)], texts)}, **packed)
     yield parquet_of(dict.fromkeys("abcdefghij", zeros), **packed)
+    yield parquet_of({"a": pa.chunked_array([np.ones(MEGABYTE, np.int8)] * 15)})
+    yield gzip.compress(b'{"a": 1}\n' * 100_000) * 40
     yield workbook(data=rows, cells={"CA1048576": "x"})
     yield zipped(
         {

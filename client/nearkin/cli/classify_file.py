@@ -79,7 +79,9 @@ def _cells(
         np.where(answers.outliers, "yes", "no").tolist(),
     ]
     if explain:
-        columns.append([" ".join(str(n.row) for n in answer.neighbors) for answer in answers])
+        columns.append(
+            [" ".join(str(n.row or n.id) for n in answer.neighbors) for answer in answers]
+        )
     if coverage is not None:
         columns.append(["|".join(labels) for labels in answers.plausible])
     return zip(*columns, map("; ".join, answers.warnings), strict=True)

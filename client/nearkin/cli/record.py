@@ -1,5 +1,6 @@
 """`nearkin record`: reads a table of events as training does, and has a server take them."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -32,8 +33,11 @@ def record(
     All are checked before any is recorded.
     """
     with connection.open(Recommender) as recommender:
+        model = recommender.info()
+        if columns.unrated is None and model.min_rating is not None and model.min_rating <= 0:
+            columns = replace(columns, unrated="none")  # here zeros are ratings, however many
         with progress("Reading"):
-            events = plugin("recommender").read_events(file, recommender.info(), columns)
+            events = plugin("recommender").read_events(file, model, columns)
         try:
             with progress("Recording"):
                 receipt = recommender.record(events)

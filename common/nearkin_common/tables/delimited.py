@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Final, Self
 
@@ -121,7 +121,7 @@ def _doubly_quoted(cell: re.Match[bytes]) -> bytes:
 
 
 def _unescaped(cell: str) -> str:
-    return (cell[1:] if re.match(_ESCAPED, cell) else cell).strip()
+    return (cell[1:] if cell[:1] == "'" and re.match(_ESCAPED, cell) else cell).strip()
 
 
 def read_delimited(
@@ -134,24 +134,9 @@ def read_delimited(
     given = _SEPARATOR_ALIASES.get(options.separator or "", options.separator)
     if given and re.search(r'["\0\r\n\ud800-\udfff]', given):
         raise InvalidInput(f"{quoted(given)} cannot be a separator")
-    if baskets is not False:
-        # Lines of any length show no width, so the commonest separator counts, and spaces last.
-        usual = max("\t;|,", key=lambda each: sample.count(each.encode()))
-        dialect = Dialect.of(given or (usual if usual.encode() in sample else " "), sample)
-        head = [row for row, _ in dialect.rows(dialect.normalize(sample).decode())]
-        is_wrapped = all(len(row) < 2 for row in head)  # each list in quotes, as one cell
-
-        def unwrapped(row: list[str]) -> list[str]:
-            return [*map(str.strip, row[0].split(usual))] if is_wrapped and row else row
-
-        if baskets or are_baskets([*map(unwrapped, head)], expected):
-            file.opened.check_size(_BASKET_BYTES * file.opened.extent.size)
-            rows = (
-                (numbers[end - 1], unwrapped(row))
-                for text, numbers in _row_blocks(file, dialect, skip)
-                for row, end in dialect.rows(text.decode())
-            )
-            return basket_table(file.source, rows, options, expected)
+    options = replace(options, separator=given)
+    if baskets is not False and (table := _read_baskets(file, sample, options, expected, baskets)):
+        return table
     separator = given or _sniff_separator(sample, expected)
 
     def read(dialect: Dialect) -> Table:
@@ -174,6 +159,29 @@ def read_delimited(
             raise
     # Files with tabs, '|' or '::' often use no quoting, and hold titles such as "Heroes" (1977).
     return read(Dialect(separator, quotes=False))
+
+
+def _read_baskets(
+    file: TextFile, sample: bytes, options: ReadOptions, expected: Sequence[str], sure: bool | None
+) -> Table | None:
+    """Lines of any length show no width, so the commonest separator counts, and spaces last."""
+    usual = max("\t;|,", key=lambda each: sample.count(each.encode()))
+    dialect = Dialect.of(options.separator or (usual if usual.encode() in sample else " "), sample)
+    head = [row for row, _ in dialect.rows(dialect.normalize(sample).decode())]
+    is_wrapped = all(len(row) < 2 for row in head)  # each list in quotes, as one cell
+
+    def unwrapped(row: list[str]) -> list[str]:
+        return [*map(str.strip, row[0].split(usual))] if is_wrapped and row else row
+
+    if not (sure or are_baskets([*map(unwrapped, head)], expected)):
+        return None
+    file.opened.check_size(_BASKET_BYTES * file.opened.extent.size)
+    rows = (
+        (numbers[end - 1], unwrapped(row))
+        for text, numbers in _row_blocks(file, dialect, options.skip or 0)
+        for row, end in dialect.rows(text.decode())
+    )
+    return basket_table(file.source, rows, options, expected)
 
 
 def _sniff_separator(sample: bytes, expected: Sequence[str]) -> str:

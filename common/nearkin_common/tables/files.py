@@ -28,6 +28,7 @@ BLOCK_BYTES = 4 * 2**20
 _SPOOL_BYTES = 64 * 2**20  # of a pipe are held in memory; with more, all go to a temporary file
 _START_BYTES = 2**16
 _CELL_BYTES, _ROW_BYTES = 4, 16  # of memory, beside the text
+_LINE_BYTES = 100  # of memory, for a line that Python parses
 # With other single-byte encodings to choose from, a detector misreads short Western text.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -165,6 +166,7 @@ class TextFile:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Those that are not empty, trimmed, each with its number."""
+        limits.check_memory(self.source, _LINE_BYTES * self.opened.extent.lines, self.opened.stored)
         lines = (line for block in self.blocks(0) for line in io.BytesIO(block))
         return ((n, text) for n, line in enumerate(lines, 1) if (text := line.decode().strip()))
 

@@ -222,11 +222,14 @@ class Table:
         from nearkin_common.tables import times  # imports pandas, which is slow
 
         if _is_date(self._columns[i]):
-            return times.from_arrow(self._columns[i])
+            seconds = times.from_arrow(self._columns[i])
+            self.refuse(i, times.are_out_of_range(seconds), "not a time in the years 1 to 9999")
+            return seconds
         if self._options.date_format is not None or not self.is_numeric(i):
             return self._written_times(i, self._options.date_format)[0]
         seconds, form = times.from_numbers(self.numbers(i))
-        self.refuse(i, np.abs(seconds) > times.MAX_SECONDS, f"not a time in {form}")
+        is_far = (seconds > times.MAX_SECONDS) | times.are_out_of_range(seconds)
+        self.refuse(i, is_far, f"not a time in {form}")
         self.note(f"times in {quoted(self.names[i])} are read as {form}")
         return seconds
 

@@ -18,13 +18,19 @@ _COMPACT_DATES = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 _SERIAL_EPOCH = 25_569  # 1970-01-01 as spreadsheets count days
 _SERIAL_DAYS = (_SERIAL_EPOCH, 55_000)  # up to 2050
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/.]\w{1,3}[-/.])(\d\d)\b")
-_DATE = (  # how a date begins; 1.2.10 is more likely a version
+_DATE = re.compile(  # how a date begins; 1.2.10 is more likely a version
     r"^(\d{4}-\d\d$|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.\d{4}"
-    r"|\d\d\.\d\d\.\d\d|\d\d?[- ]\pL{3,9}[- ,]+\d\d|(\pL{3,9},? ){1,2}\d\d?,? (\pL{3} )?\d{4})"
+    r"|\d\d\.\d\d\.\d\d|\d\d?[- ][^\W\d_]{3,9}[- ,]+\d\d"
+    r"|([^\W\d_]{3,9},? ){1,2}\d\d?,? ([^\W\d_]{3} )?\d{4})"
 )
 _GUESSES = 20  # how many cells formats are guessed from
 
 Seconds = NDArray[np.float64]
+
+
+def are_out_of_range(seconds: Seconds) -> NDArray[np.bool_]:
+    """Outside the years 1 to 9999."""
+    return (seconds < -62_135_596_800) | (seconds > 253_402_300_799)
 
 
 def from_arrow(column: pa.ChunkedArray) -> Seconds:
@@ -65,7 +71,7 @@ def from_text(texts: pa.Array, form: str | None) -> list[tuple[str, Seconds]]:
 def look_like_dates(texts: pa.Array, form: str | None) -> bool:
     """Whether nine in ten of `texts` are dates, in the format given or in any one format."""
     most = 0.9 * len(texts)
-    if not most or (not form and pc.match_substring_regex(texts, _DATE).true_count < most):
+    if not most or (not form and sum(bool(_DATE.match(t)) for t in texts.to_pylist()) < most):
         return False
     return bool(np.count_nonzero(~np.isnan(from_text(texts, form)[0][1])) >= most)
 
@@ -90,4 +96,5 @@ def _parse(texts: pa.Array, form: str) -> Seconds:
         times = pd.to_datetime(texts.to_pandas(), format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise InvalidInput(f"{quoted(form)} is not a date format: {error}") from error
-    return from_arrow(pa.chunked_array([pa.array(times)]))
+    seconds = from_arrow(pa.chunked_array([pa.array(times)]))
+    return np.where(are_out_of_range(seconds), np.nan, seconds)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BATCH_ROWS = 2**20
+_ROW_BYTES = 32  # of memory that using a row takes, however narrow it is
 
 
 def read_parquet(file: Opened, options: ReadOptions) -> Table:
@@ -60,7 +61,7 @@ def _decoded(file: Opened) -> pa.Table:
     plain = parquet.ParquetFile(file.stream)
     metadata = plain.metadata
     limits.check_shape(file.name, metadata.num_rows, metadata.num_columns)
-    size = least = longest = 0
+    size, least, longest = 0, _ROW_BYTES * metadata.num_rows, 0
     texts = {leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"}
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for leaf, chunk in zip(metadata.schema, map(group.column, range(group.num_columns))):  # noqa: B905

@@ -21,11 +21,15 @@ from python_calamine import (
 
 # A number format of digits with zeros in front, and text between: 00000, 000-00-0000 or "C"0000.
 _PADDING = re.compile(r'(?=.*00)(?:0|[- ]|\\.|"[^"]*")+')
+_PADDED_CELL = re.compile(  # in OpenDocument
+    rb'office:value-type="float" office:value="\d++"([^>]*+>\s*+<text:p>0\d++</text:p>)'
+)
 _PADDING_PART = re.compile(r'\\(.)|"([^"]*)"|(.)')
 
 
 def read(content: bytes, name: str | None, with_formats: bool) -> dict[str, Any]:
     """The sheet's name and rows; or all `sheets`, if it is not clear which is meant."""
+    content = _with_shown_zeros(content) if with_formats else content
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
     found = _choose(workbook, name)
     if len(found) != 1:
@@ -63,6 +67,20 @@ def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
 def _text(cell: object) -> str:
     """A workbook stores 7 as 7.0, which as an id or a label is 7."""
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def _with_shown_zeros(content: bytes) -> bytes:
+    """An ods workbook stores what each cell shows, so a number such as 00001 is made a text."""
+    with suppress(zipfile.BadZipFile, KeyError):
+        archive, changed = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+        cells, count = _PADDED_CELL.subn(
+            rb'office:value-type="string"\1', archive.read("content.xml")
+        )
+        with zipfile.ZipFile(changed, "w") as copy:
+            for name in archive.namelist() if count else ():
+                copy.writestr(name, cells if name == "content.xml" else archive.read(name))
+        return changed.getvalue() if count else content
+    return content
 
 
 def _has_padding(content: bytes) -> bool:

@@ -74,12 +74,12 @@ def never_repeats(table: Table, i: int) -> bool:
     return len(texts) == np.count_nonzero(codes >= 0)
 
 
-def describes(table: Table, i: int, item: int) -> bool:
-    """Whether it differs between items and never within one, as a weight or a mean rating does."""
-    items, cells = map(table.head().texts, (item, i))
-    distinct = len(set(items))
-    is_telling = len(items) - distinct >= _ENOUGH and len(set(cells)) > 1
-    return is_telling and len(set(zip(items, cells, strict=True))) == distinct
+def describes(table: Table, i: int, owner: int) -> bool:
+    """Whether it differs between the ids of `owner` and never within one, as a weight does."""
+    ids, cells = map(table.head().texts, (owner, i))
+    distinct = len(set(ids))
+    is_telling = len(ids) - distinct >= _ENOUGH and len(set(cells)) > 1
+    return is_telling and len(set(zip(ids, cells, strict=True))) == distinct
 
 
 def _values(table: Table, i: int) -> Doubles | None:

@@ -31,7 +31,7 @@ _ENDINGS = {
 }
 _OPTIONAL = ("value", "time", "event", "order")
 _OR_NONE = {"value": ", or 'none' if each row counts once", "time": ", or 'none'"}
-_LISTED = 100  # columns
+_LISTED = 200  # columns; no more are judged by their cells either
 _MANY_ROWS = 20
 
 Found = dict[str, int | None]  # each role's column
@@ -111,9 +111,11 @@ def decide_roles(
         found["recommendation"] = i
     named = _by_name(table, found, doubts)
     if "event" not in found and feedback != "ratings":
-        found["event"] = event_column(table, _unused(table, found), "item" in found)
+        found["event"] = event_column(table, _free(table, found, Doubts()), "item" in found)
     _time_by_cells(table, found, doubts)
     by_order = not named & {"user", "item"}
+    if isinstance(options, FitOptions) and "user" not in {*found, *doubts}:
+        _check_many_users(table, found)
     _ids_by_order(table, found, doubts, may_guess=by_order)
     if "order" not in found:
         found["order"] = _order_column(table, found)
@@ -224,7 +226,7 @@ def _by_name(table: Table, found: Found, doubts: Doubts) -> set[str]:
             i for i in keys if i not in whole and names.ends_in(table.names[i], _ENDINGS[role])
         ]
         belied = [i for i in fits if _is_belied(table, i, role, found, is_alone=len(fits) == 1)]
-        found |= {f"none {i}": i for i in belied}
+        found |= {f"no {role} {i}": i for i in belied}  # so that they get no other role
         fits = [i for i in fits if i not in belied]
         if role == "time":  # as between `event_date` and `event_timestamp`
             exact = [i for i in fits if i in whole or "timestamp" in keys[i]]
@@ -252,14 +254,15 @@ def _time_by_cells(table: Table, found: Found, doubts: Doubts) -> None:
     """The one column of dates; or of timestamps, unless it stands where an id would."""
     if "time" in found or "time" in doubts:
         return
-    free, item = _free(table, found, doubts), found.get("item")
+    free = _free(table, found, doubts)
+    owners = [i for role in ("user", "item") if (i := found.get(role)) is not None]
     ids = free[: len({"user", "item"} - found.keys() - doubts.keys())]
     times = [
         i
         for i in free
         if (table.is_dated(i) or (i not in ids and contents.holds_timestamps(table, i)))
         and not (_is_other(table, i) or names.OTHER_DATES.search(table.names[i]))
-        and not (item is not None and contents.describes(table, i, item))
+        and not any(contents.describes(table, i, owner) for owner in owners)
     ]
     if len(times) == 1 and len(free) > len(ids):
         found["time"] = times[0]
@@ -272,14 +275,11 @@ def _ids_by_order(table: Table, found: Found, doubts: Doubts, may_guess: bool) -
         return
     free = _free(table, found, doubts)
     possible = [i for i in free if contents.may_hold_ids(table, i)]
-    if "user" in wanted:
-        _check_many_users(table, found, possible)
     if len(possible) < len(wanted):
+        advice = ". If each column is an item, give --layout matrix" * may_be_matrix(table)
         raise InvalidInput(
             f"{table.source} needs a column of users and one of items, and has no ids for the "
-            f"{wanted[0]}s; its columns are {listed(table.names, _LISTED)}"
-            + ". If each column is an item, give --layout matrix"
-            * may_be_matrix(table),
+            f"{wanted[0]}s; its columns are {listed(table.names, _LISTED)}{advice}",
             reason="UNKNOWN_COLUMN",
         )
     ids, rest = free[: len(wanted)], free[len(wanted) :]
@@ -288,9 +288,8 @@ def _ids_by_order(table: Table, found: Found, doubts: Doubts, may_guess: bool) -
         if not (rest and rest[0] in possible and _is_misplaced(table, found, ids, rest)):
             found |= dict(zip(wanted, ids, strict=True))
             return
-        if "time" not in found and (
-            times := [i for i in ids if contents.holds_timestamps(table, i)]
-        ):
+        times = [i for i in ids if contents.holds_timestamps(table, i)]
+        if times and "time" not in found:
             doubts["time"] = times
     doubts |= dict.fromkeys(wanted, possible)
 
@@ -311,10 +310,11 @@ def _is_misplaced(table: Table, found: Found, ids: Sequence[int], rest: Sequence
     return any(contents.holds_timestamps(table, i) for i in ids)
 
 
-def _check_many_users(table: Table, found: Found, possible: Sequence[int]) -> None:
+def _check_many_users(table: Table, found: Found) -> None:
     """Refuse a table in which no two rows can share an item, such as one reader's own export."""
     item = found.get("item")
-    items = [i for i in possible if not _is_other(table, i)] if item is None else [item]
+    others = (i for i in _free(table, found, Doubts()) if contents.may_hold_ids(table, i))
+    items = [i for i in others if not _is_other(table, i)] if item is None else [item]
     is_listing = item is not None or (found.get("value") is not None and len(items) > 0)
     if is_listing and len(table) > 2 and all(contents.never_repeats(table, i) for i in items):
         raise InvalidInput(
@@ -366,7 +366,7 @@ def _unused(table: Table, found: Found) -> list[int]:
 def _free(table: Table, found: Found, doubts: Doubts) -> list[int]:
     """The unused columns that neither number the rows nor are in doubt for a role."""
     claimed = {i for columns in doubts.values() for i in columns}
-    unused = _unused(table, found)
+    unused = _unused(table, found)[:_LISTED]
     return [i for i in unused if i not in claimed and not contents.is_row_names(table, i)]
 
 
@@ -384,11 +384,10 @@ def _is_of_one_kind(table: Table) -> bool:
 def _doubt(table: Table, doubts: Doubts) -> InvalidInput:
     lines = [f"{table.source}: cannot tell what all the columns hold; give"]
     for role in filter(doubts.get, _USUAL):
-        columns = doubts[role]
-        among = listed(
-            [table.names[i] if table.has_header else str(i + 1) for i in columns], _LISTED
+        among = [table.names[i] if table.has_header else str(i + 1) for i in doubts[role]]
+        lines.append(
+            f"  --{role}-column with one of {listed(among, _LISTED)}{_OR_NONE.get(role, '')}"
         )
-        lines.append(f"  --{role}-column with one of {among}{_OR_NONE.get(role, '')}")
     if "item" in doubts and may_be_matrix(table):
         lines.append("or, if each column after the users' is an item, only --layout matrix")
     elif len(doubts.get("item", ())) == len(table.names) and _is_of_one_kind(table):
