@@ -9,7 +9,7 @@ from nearkin.v1 import recommender_pb2 as pb
 from nearkin_common.changelog import location
 from nearkin_common.registry import ModelFolder
 from tests.load import RPCS, callers, channel, outcome
-from tests.servers import eventually, serve
+from tests.servers import START_SECONDS, eventually, serve
 
 
 def kill_during_writes(folder, store, rounds):
@@ -63,7 +63,8 @@ def kill_during_teaching(folder, store, rounds):
                 for each in ids:
                     values = [{"number": chance.uniform(0, 8)} for _ in range(4)]
                     request.examples.add(id=each, label=f"class {number % 5}", features=values)
-                if outcome(call, request.SerializeToString())[0] != "OK":
+                # A model's first write compiles kernels, where none are cached.
+                if outcome(call, request.SerializeToString(), timeout=START_SECONDS)[0] != "OK":
                     return
                 acknowledged.extend(ids)
 

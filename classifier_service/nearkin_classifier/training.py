@@ -61,8 +61,7 @@ def _merged(
     examples, changes = dataset.examples, live.changes if live else ()
     if earlier := _current_examples(folder):
         examples = with_earlier_ids(examples, earlier, changes)
-        if not options.force:
-            check_changes_apply(examples, earlier, changes)
+        check_changes_apply(examples, earlier, changes, force=options.force)
     if not (live and changes):
         return replace(dataset, examples=examples)
     merge = live.played(examples, Included())

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.errors import InvalidInput, quoted
+from nearkin.progress import note
 from nearkin_classifier.data.examples import Examples
 from nearkin_classifier.data.ids import Fingerprints, Ids, texts_of
 from nearkin_classifier.encoders.base import Feature
@@ -33,26 +34,28 @@ def with_earlier_ids(examples: Examples, earlier: Examples, changes: Sequence[Ch
     return replace(examples, ids=replace(ids, texts=texts, aliases=aliases))
 
 
-def check_changes_apply(examples: Examples, earlier: Examples, changes: Sequence[Change]) -> None:
+def check_changes_apply(
+    examples: Examples, earlier: Examples, changes: Sequence[Change], *, force: bool
+) -> None:
     """Refuse a table in which the live changes would miss their rows, or mean something else."""
     targets, column = [*map(Target.of, changes)], earlier.ids.column
     if examples.label_name != earlier.label_name and any(each.kind != ERASE for each in changes):
         problem = f"has live examples of {quoted(earlier.label_name)}, which is not this label"
         way = "Train into a new folder or, if the column has only been renamed, give --force"
     elif column and examples.ids.column != column and any(each.is_of_column for each in targets):
-        problem = (
-            f"knows the rows that were removed or corrected live by the column {quoted(column)}"
-        )
+        problem = f"knows removed and corrected rows by the column {quoted(column)}"
         way = "Name it with --id-column and, if it has been renamed, give --force"
     elif any(each.is_derived for each in targets) and _kinds(examples) != _kinds(earlier):
-        problem = "knows the rows that were removed or corrected live by their former features"
+        problem = "knows removed and corrected rows by their former features"
         way = "Make those changes in the table itself, and give --force"
     else:
         return
-    raise InvalidInput(
-        f"cannot merge the live changes with {examples.source}: the model {problem}. {way}",
-        reason="CHANGES_DO_NOT_APPLY",
-    )
+    if not force:
+        raise InvalidInput(
+            f"cannot merge the live changes with {examples.source}: the model {problem}. {way}",
+            reason="CHANGES_DO_NOT_APPLY",
+        )
+    note(f"the model {problem}; check that no removed row is back: nearkin examples list")
 
 
 def _can_keep(examples: Examples, earlier: Examples) -> bool:
@@ -77,10 +80,8 @@ def _kind(feature: Feature) -> str:
 def _sparing_copies(aliases: Longs, earlier: Longs, changes: Sequence[Change]) -> Longs:
     """Where the table has lost some copies of a row, those are the ones that were removed live."""
     removed = [Target.of(change).alias for change in changes if change.kind == ERASE]
-    aliases, spare = (
-        aliases.copy(),
-        np.setdiff1d(earlier, np.concatenate([aliases, removed or [0]])).tolist(),
-    )
+    spare = np.setdiff1d(np.setdiff1d(earlier, aliases), removed).tolist()
+    aliases = aliases.copy()
     for row in np.flatnonzero(np.isin(aliases, removed)).tolist():
         at = bisect.bisect(spare, aliases[row])
         if at < len(spare) and spare[at] - aliases[row] < _MOST_COPIES:

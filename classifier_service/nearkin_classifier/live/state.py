@@ -3,10 +3,10 @@
 import threading
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -151,25 +151,18 @@ class _Overlay:
         self._numbers.extend([table.numbers[at] if (at := each.origin) >= 0 else 0 for each in new])
 
         own = self._encoded(outcome)
-        rows = self._add_rows(np.array([lesson.source for lesson in new], int), begun, own)
-        voters = self._voters
-        voters.place(
-            [lesson.source for lesson in new], model.space.points(own) if len(own) else own
-        )
+        sources, voters = [lesson.source for lesson in new], self._voters
+        rows = self._add_rows(np.array(sources, int), begun, own)
+        voters.place(sources, model.space.points(own) if len(own) else own)
         voters.change(begun, ended, self._labels.array, len(self._classes), renumbered=renumbered)
         ranks = {row: lesson.rank for row, lesson in zip(begun.tolist(), new, strict=True)}
         self.deciders.change(ranks, rows, outcome.ended)
 
-        trained: dict[str, Any] = {
-            field.name: getattr(table, field.name) for field in fields(table)
-        }
-        trained |= {
-            "classes": self._classes,
-            "labels": self._labels.array,
-            "numbers": self._numbers.array,
-        }
+        now = replace(
+            table, classes=self._classes, labels=self._labels.array, numbers=self._numbers.array
+        )
         examples = LiveExamples(
-            **trained,
+            **vars(now),
             count=self._count,
             ended=roster.ended,
             longest_live_id=self._longest_id,
@@ -217,9 +210,8 @@ class _Overlay:
         for index, feature in enumerate(self._model.examples.features):
             if texts_of(feature) is not None:
                 for row in np.flatnonzero(rows[:, index] < 0).tolist():
-                    self._texts[rows.item(row, index)] = as_text(values[row][index])[
-                        :MAX_CHARACTERS
-                    ]
+                    text = as_text(values[row][index])
+                    self._texts[rows.item(row, index)] = text[:MAX_CHARACTERS]
         return rows
 
     def _add_rows(self, sources: Longs, begun: Longs, own: Doubles) -> Doubles:

@@ -57,11 +57,8 @@ def sent(messages: Sequence[pb.Example]) -> Call[list[pb.AddExamplesResponse]]:
 def id_texts(ids: Id | Iterable[Id]) -> list[str]:
     """Each once."""
     given = ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
-    return [
-        *dict.fromkeys(
-            str(each) if hasattr(each, "__index__") else as_text(plain(each)) for each in given
-        )
-    ]
+    texts = (str(each) if hasattr(each, "__index__") else as_text(plain(each)) for each in given)
+    return [*dict.fromkeys(texts)]
 
 
 def _request(messages: Sequence[pb.Example], *, validate_only: bool) -> pb.AddExamplesRequest:
