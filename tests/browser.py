@@ -82,15 +82,17 @@ class Tab:
         return self.run(_TEXTS, selector)
 
     def expect(self, selector, wanted):
-        """Wait until the matches' texts are this list, or are this many, or one holds this text."""
+        """The matches' texts, once they are this list, or are this many, or one holds this text."""
+        texts = []
 
         def holds():
-            texts = self.texts(selector)
+            texts[:] = self.texts(selector)
             if isinstance(wanted, str):
                 return any(wanted in text for text in texts)
             return wanted == (len(texts) if isinstance(wanted, int) else texts)
 
-        self.until(holds, lambda: f"{selector} shows {self.texts(selector)}, not {wanted!r}")
+        self.until(holds, lambda: f"{selector} shows {texts}, not {wanted!r}")
+        return texts
 
     def find(self, selector, text=""):
         """The first match that holds `text`."""
@@ -118,7 +120,7 @@ class Tab:
         field.send_keys(keys or Keys.BACKSPACE)
 
     def pick(self, selector, text):
-        Select(self.reach(selector)).select_by_visible_text(text)
+        self.until(lambda: Select(self.reach(selector)).select_by_visible_text(text) or True)
 
     def press(self, *keys):
         self.actions().send_keys(*keys).perform()
@@ -129,6 +131,9 @@ class Tab:
     def in_view(self, selector):
         """Whether it can be seen without scrolling, with nothing over it."""
         return self.run(_IN_VIEW, self.find(selector))
+
+    def see(self, selector):
+        self.until(lambda: self.in_view(selector), lambda: f"{selector} is out of view")
 
 
 def _program(*names):

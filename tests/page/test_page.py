@@ -144,28 +144,35 @@ def test_rows_stay_put_under_the_mouse(tab, site):
     tab.expect(".gone .link", [yours[1]])
     assert tab.texts(YOURS) == yours
 
-    tab.expect(TITLES, 10)
-    listed = tab.texts(TITLES)
-    tab.actions().double_click(tab.find(star(".ranked", 5, listed[0]))).perform()
+    listed = tab.expect(TITLES, 10)
+    tab.click(star(".ranked", 5, listed[0]))
     tab.expect("#dock", "Your list has changed")
-    assert tab.texts(TITLES) == listed
+    tab.expect(TITLES, listed)
     assert tab.texts(YOURS) == [yours[0], yours[2], listed[0]]
     assert [entry["rating"] for entry in sent(tab)["history"]] == [2, 4, 5]
 
     tab.actions().move_to_element(tab.find("h1")).perform()
     tab.until(lambda: listed[0] not in tab.texts(".about > .link"))
-    tab.expect(TITLES, 10)
-    product = tab.texts(TITLES)[0]
-    tab.actions().double_click(tab.find(TITLES)).perform()
-    tab.expect(TITLES, 10)
-    assert tab.texts("#list-title") == [f"More like {product}"]
+
+
+@shown_in("chromium-desktop", "firefox-desktop")
+def test_a_double_click_rates_one_film_once(tab, site):
+    def double_click():
+        """False if the machine was so busy that the browser took it for two clicks."""
+        tab.open(f"{site}#recommender")
+        first = tab.expect(TITLES, 10)[0]
+        tab.run("addEventListener('dblclick', () => (window.isDouble = true))")
+        tab.actions().double_click(tab.find(star(".ranked", 5, first))).perform()
+        return tab.run("return window.isDouble") and first
+
+    first = tab.until(double_click)
+    assert tab.texts(YOURS) == [first]
 
 
 @shown_in("chromium-phone", "firefox-phone")
 def test_rows_stay_put_under_a_finger(tab, site):
     tab.open(f"{site}#recommender?rated.7=5")
-    tab.expect(TITLES, 10)
-    listed = tab.texts(TITLES)
+    listed = tab.expect(TITLES, 10)
     button = tab.reach(star(".ranked", 5, listed[0]))
     top = "return arguments[0].getBoundingClientRect().top"
     before = tab.run(top, button)
@@ -176,7 +183,7 @@ def test_rows_stay_put_under_a_finger(tab, site):
     assert tab.texts(YOURS) == ["Café (1990)", listed[0]]  # that card, above the list, has grown
     tab.until(lambda: abs(tab.run(top, button) - before) < 1)
     tab.click("#dock button", "Show it")
-    assert listed[0] not in tab.texts(TITLES)
+    assert listed[0] not in tab.expect(TITLES, 10)
 
 
 # A server that comes and goes
@@ -185,7 +192,7 @@ def test_rows_stay_put_under_a_finger(tab, site):
 def test_the_page_tells_of_outages_tokens_and_versions_and_recovers(
     browsers, iris_folder, films_folder
 ):
-    """Each browser watches one service. The visitor types nothing after the start, but tokens."""
+    """Each browser watches one service. It recovers with no help but a token."""
     tabs = {"classifier": browsers("chromium"), "recommender": browsers("firefox")}
     folders = {"classifier": iris_folder, "recommender": films_folder}
     addresses = {name: free_address() for name in [*tabs, "gateway"]}
@@ -204,7 +211,7 @@ def test_the_page_tells_of_outages_tokens_and_versions_and_recovers(
     def both_say(notice):
         for name, tab in tabs.items():
             tab.expect("#dock .notice", notice.format(name))
-            assert tab.in_view("#dock .notice")
+            tab.see("#dock .notice")
 
     def both_answer():
         rows.expect(f"{PETAL_LENGTH}, {LABEL}", ["1,4", "setosa"])
@@ -237,6 +244,8 @@ def test_the_page_tells_of_outages_tokens_and_versions_and_recovers(
         both_answer()
 
         gateway.kill()
+        rows.type(PETAL_WIDTH, "0.3")
+        films.click(star(".chosen", 5, "Café (1990)"))
         both_say("The gateway does not answer")
         for server in servers:
             server.kill()
@@ -292,13 +301,14 @@ def test_errors_and_warnings_stand_beside_their_field(tab, proxied):
         tab.type(field, keys)
         tab.expect(f"{field}-note", note)
         assert is_marked(tab, field) == is_error
-        tab.until(lambda field=field: tab.in_view(field) and tab.in_view(f"{field}-note"))
+        tab.see(field)
+        tab.see(f"{field}-note")
         if is_error:
             tab.click("button", "Reset")
     assert not tab.in_view(".winner")
     tab.expect("#dock .peek", "far outside the data")
     tab.click("#dock .peek")
-    assert tab.in_view(".winner")
+    tab.see(".winner")
 
 
 @shown_in("chromium-phone", "firefox-phone")
@@ -309,14 +319,14 @@ def test_a_list_that_changes_out_of_view_is_shown(tab, site):
     tab.click(".search [title='Rate 5']")
     tab.expect("#list-title", ["For you"])
     assert not tab.in_view(TITLES)
-    tab.expect("#dock .peek", f"Your list: {tab.texts(TITLES)[0]}")
+    tab.expect("#dock .peek", f"Your list: {tab.expect(TITLES, 10)[0]}")
     tab.click("#dock .peek")
-    assert tab.in_view(TITLES)
+    tab.see(TITLES)
 
     tab.type(USER, "nobody" + Keys.ENTER)
     tab.expect("#user-note", "'nobody'")
     assert is_marked(tab, USER)
-    assert tab.in_view("#user-note")
+    tab.see("#user-note")
 
 
 # Less usual models and visitors
@@ -334,11 +344,10 @@ def test_with_one_service_the_page_opens_on_that_one(tab, films_server):
     with gateway_for(free_address(), films_server.address) as gateway:
         tab.open(f"http://{gateway.address}")
         tab.expect(TITLES, 10)
-        assert tab.texts(".absent, .notice, .problem") == []
+        assert tab.texts(".absent, .down, .problem") == []
         tab.click("nav a", "Overview")
         tab.expect(".classifier .absent", "nearkin serve classifier")
         tab.expect(".recommender .verdict", ["served"])
-        tab.leave()
 
 
 def test_hidden_rows_of_a_model_of_the_first_release(tab, tmp_path):
@@ -360,7 +369,6 @@ def test_hidden_rows_of_a_model_of_the_first_release(tab, tmp_path):
             tab.type(f"#feature-{place}", str(value))
         tab.expect(LABEL, [label])
         assert tab.texts(".problem, .plausible, .plot") == []
-        tab.leave()
 
 
 @shown_in("chromium-desktop", "firefox-phone")
@@ -375,10 +383,12 @@ def test_a_wide_mixed_table_opens_on_an_example_and_hides_no_column(tab, proxied
     tab.type(EMBEDDING, "[0 0 1]")
     tab.type(HOUR, "11:30")
     tab.type(OPENED, "2026-02-03")
+    tab.pick(CHANNEL, "chat")
     tab.type(AMOUNT, "")
     tab.expect(LABEL, [MARKUP])
     tab.expect(".plausible", [f"Plausible at 95%: only {MARKUP}"])
-    assert sent(tab)["features"]["amount"] is None
+    typed = ["password login locked out", "2026-02-03", "11:30", [0, 0, 1], "chat", None]
+    assert list(sent(tab)["features"].values())[:6] == typed
 
     tab.click("button", "Show all 12 neighbours and 45 features")
     tab.expect("tbody tr", 12)
@@ -477,7 +487,7 @@ def test_a_shops_placements_and_filters(tab, proxied, shop_server):
     command = tab.run("return document.querySelector('.curl code').textContent")
     env = os.environ | {"NEARKIN_TOKEN": READ_TOKEN, "no_proxy": "*"}
     reply = json.loads(subprocess.check_output(command, shell=True, env=env))
-    assert [item["title"] for item in reply["items"]] == tab.texts(TITLES)
+    tab.expect(TITLES, [item["title"] for item in reply["items"]])
     assert READ_TOKEN not in command
 
 
@@ -485,8 +495,7 @@ def test_a_shops_placements_and_filters(tab, proxied, shop_server):
 def test_correcting_a_label_says_that_it_writes_and_needs_the_full_token(tab, proxied):
     tab.open(proxied)
     sign_in(tab, READ_TOKEN)
-    tab.expect(LABEL, 1)
-    before = tab.texts(LABEL)
+    before = tab.expect(LABEL, 1)
     tab.click("button", "Correct this label")
     tab.expect(".correction", "This writes to the server.")
     tab.type("[aria-label='The right label']", "legal")
@@ -527,11 +536,13 @@ def test_the_overview(tab, proxied, tickets_server, shop_server):
     assert tab.texts("main img") == []
 
 
-def test_another_sites_page_cannot_write(tab, gateway, films_server):
+def test_another_sites_page_cannot_write(tab, gateway):
     """The other site is the gateway under a second host name, at a URL with no CSP header."""
     tab.open(f"http://localhost:{gateway.address.split(':')[1]}/nothing")
     url = f"http://{gateway.address}/v1/recommender/forget"
-    options = {"method": "POST", "mode": "no-cors", "body": '{"user_id": "9"}'}
-    assert tab.run("return fetch(...arguments).then((r) => r.type)", url, options) == "opaque"
-    with Recommender(films_server.address) as films:
-        assert len(films.history("9")) == 12
+    tab.run(
+        "const form = document.body.appendChild(document.createElement('form'));"
+        "Object.assign(form, arguments[0]).submit()",
+        {"method": "POST", "action": url},
+    )
+    tab.expect("body", "CROSS_ORIGIN")

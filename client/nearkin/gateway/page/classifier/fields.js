@@ -1,12 +1,13 @@
 // A field for each feature, of its own kind, with what is wrong or doubtful beside it.
 
 import * as address from "../lib/address.js";
-import { Icon, Note, noted } from "../lib/parts.js";
+import { Icon, Note, noted, Select } from "../lib/parts.js";
 import { brief, capital } from "../lib/words.js";
 import { h } from "../vendor/preact.js";
+import { breakable } from "./marks.js";
 import { kindOf, setText } from "./row.js";
 
-const MOST_CHIPS = 6;
+const LISTED_CATEGORIES = 100; // the most that a description gives
 const CALENDAR = "M5 6h14v14H5zM5 10h14M9 3v4m6-4v4";
 const CONTROLS = { number: NumberField, text: CategoryField, date: DateField, time: TimeField, free_text: LongField, vector: LongField };
 
@@ -26,7 +27,7 @@ export function Fields({ cells, k, answer: { reply, error }, isDense }) {
       ...noted(`${id}-note`, problem),
     };
     return h("div", { key: feature.name, class: `field ${kindOf(feature)}` },
-      h("label", { for: id }, feature.name),
+      h("label", { for: id }, breakable(feature.name)),
       h(CONTROLS[kindOf(feature)], { ...cell, input, isDense }),
       h(Note, {
         id: `${id}-note`,
@@ -80,14 +81,16 @@ export function snapped(feature, number, round = Math.round) {
   return brief(round(Number(brief(number / step, 14))) * step, 14);
 }
 
-function CategoryField({ feature, value, input, isDense }) {
+/** A menu if the description lists every category, and else a text with suggestions. */
+function CategoryField({ feature, text, input }) {
   const { categories } = feature;
-  if (isDense || categories.length > MOST_CHIPS) {
-    const list = `${input.id}-known`;
-    return [h("input", { ...input, list }), h("datalist", { id: list }, categories.map((known) => h("option", { value: known })))];
+  if (categories.length > 0 && categories.length < LISTED_CATEGORIES) {
+    const values = new Set([...categories.toSorted(), text, ...(feature.may_be_missing ? [""] : [])]);
+    const options = [...values].map((value) => [value, value || "missing"]);
+    return h(Select, { ...input, onInput: null, options, onPick: (value) => setText(feature, value) });
   }
-  const chip = (known) => h("button", { class: "chip", "aria-pressed": known === value, onClick: () => setText(feature, known) }, known);
-  return [h("input", input), categories.length > 0 && h("div", { class: "chips" }, categories.map(chip))];
+  const list = `${input.id}-known`;
+  return [h("input", { ...input, list }), h("datalist", { id: list }, categories.map((value) => h("option", { value })))];
 }
 
 /** A text, since the server also reads a time and the table's own way of writing dates; and a calendar. */

@@ -21,5 +21,5 @@ export function classMarks(classes) {
   return { tint, mark, swatch };
 }
 
-/** A label that may break after an underscore. */
-export const breakable = (label) => label.split(/(?<=_)/).map((part) => [part, h("wbr")]);
+/** A name that may break after an underscore. */
+export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);

@@ -66,7 +66,7 @@ export function RecommenderTraffic({ traffic }) {
         [whole(lists), "lists served"],
         [shareOf(sum(own, "fallback_count"), lists), "only popular items"],
         [shareOf(sum(own, "unknown_user_count"), lists), "unknown users"],
-        [shareOf(traffic.shown_item_count, traffic.item_count), "of items shown in 24 h"],
+        [shareOf(traffic.shown_item_count, traffic.item_count), "of items, in 24 h"],
       ],
     }),
     used.length > 0 && h(Chart, {

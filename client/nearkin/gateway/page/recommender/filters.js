@@ -45,18 +45,19 @@ export function whereOf(about) {
 export function Filters({ about }) {
   const [isOpen, setOpen] = useState(false);
   const genre = address.get("genre") ?? "";
-  const toggle = (label, isOn, onClick) => h("button", { class: "chip", "aria-pressed": isOn, onClick }, label);
+  const isUnseen = Boolean(address.get("unseen"));
   const chip = ({ key, name, test, text }) => {
     const label = `${name} ${new Map([...NUMBER_TESTS, ...typeOf(about, name).tests]).get(test)} ${text}`;
     return h("button", { key, class: "chip on", "aria-label": `Remove the filter ${label}`, onClick: () => address.update({ [key]: null }) }, `${label} ×`);
   };
   return [
-    h("div", { class: "chips filters" },
+    h("div", { class: "filters" },
       (about.genres.length > 0 || genre) && h(Select, {
         "aria-label": "Genre", value: genre, onPick: (value) => address.update({ genre: value || null }),
         options: [["", "All genres"], ...new Set([...about.genres, genre].filter(Boolean))],
       }),
-      about.repeats && toggle("Only new to you", Boolean(address.get("unseen")), () => address.update({ unseen: address.get("unseen") ? null : 1 })),
+      about.repeats && h("button", { class: "chip", "aria-pressed": isUnseen, onClick: () => address.update({ unseen: isUnseen ? null : 1 }) },
+        "Not bought before"),
       conditions().map(chip),
       attributesOf(about).length > 0 && h("button", { class: "chip", "aria-expanded": isOpen, onClick: () => setOpen(!isOpen) }, "+ Filter")),
     isOpen && attributesOf(about).length > 0 && h(NewFilter, { about }),
