@@ -66,6 +66,6 @@ function categories(values, from, to) {
   return {
     at,
     valueAt: (pixel) => names[Math.min(Math.max(Math.floor((pixel - from) / band), 0), names.length - 1)] ?? "",
-    ticks: names.map((name) => [at(name), name.length > 10 ? `${name.slice(0, 9)}…` : name]),
+    ticks: names.map((name) => [at(name), name.length > 11 ? `${name.slice(0, 5)}…${name.slice(-5)}` : name]),
   };
 }

@@ -26,8 +26,7 @@ function Plotted({ about, features, answer: { reply, asked, stale }, marks }) {
   if (!stale && !(isAll && centre.current)) centre.current = asked.features; // all the rows are fetched just once
   const wider = useCall(classifier, "classify", centre.current && { features: centre.current, k, explain: true });
 
-  const label = { name: about.label_name, kind: "FEATURE_KIND_TEXT" }; // an axis too, so that one feature is enough
-  const axes = [...features, label];
+  const axes = [...features, { name: about.label_name, kind: "FEATURE_KIND_TEXT" }]; // so that one feature is enough
   const point = (label, values, rest) => ({ label, values: values.set(about.label_name, label), ...rest });
   const points = (neighbors) => neighbors.map((each) => point(each.label, valuesOf(each), { id: each.id, row: each.row }));
   const around = useMemo(() => points(wider.reply?.neighbors ?? []), [wider.reply]);
@@ -36,7 +35,7 @@ function Plotted({ about, features, answer: { reply, asked, stale }, marks }) {
 
   const picker = (key, axis, name) =>
     h(Select, { "aria-label": name, options: axes.map((each) => each.name), value: axis.name, onPick: (value) => address.update({ [key]: value }) });
-  const move = (axis, value) => axis !== label && setText(axis, kindOf(axis) === "number" ? snapped(axis, value) : value);
+  const move = (axis, value) => axis.name !== about.label_name && setText(axis, kindOf(axis) === "number" ? snapped(axis, value) : value);
   return h("section", { class: "card place", "aria-busy": stale },
     h("div", { class: "card-head" },
       h("h2", {}, "Where it lies"),

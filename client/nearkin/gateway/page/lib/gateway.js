@@ -12,7 +12,7 @@ export async function post(route, request, headers, signal = new AbortController
   };
   const reply = await fetch(`v1/${route}`, options).then((response) => response.json()).catch(() => {
     signal.throwIfAborted();
-    return { error: { status: "UNAVAILABLE", message: "the gateway does not answer" } };
+    return { error: { status: "UNAVAILABLE", message: "the gateway does not answer." } };
   });
   if (reply.error) throw Object.assign(new Error(), reply.error);
   return reply;
