@@ -166,7 +166,7 @@ def test_a_double_click_rates_one_film_once(tab, site):
         return tab.run("return window.isDouble") and first
 
     first = tab.until(double_click)
-    assert tab.texts(YOURS) == [first]
+    assert tab.texts(f"{YOURS}, .gone") == [first]
 
 
 @shown_in("chromium-phone", "firefox-phone")

@@ -38,14 +38,22 @@ function App() {
   ];
 }
 
-/** Where the address names no tab: opens the classifier's, unless only the recommender answers. */
+/** Where the address names no tab: opens the classifier's, unless only the recommender is running. */
 function Opening() {
   useWatch(classifier);
   useWatch(recommender);
-  const first = [classifier, recommender].find((service) => !service.isAway) ?? classifier;
+  const first = [classifier, recommender].find((service) => service.state !== "down") ?? classifier;
   useEffect(() => {
     if (first.about || first.state !== "ready") address.amend({ tab: first.name });
   });
 }
 
+/** The second click of a double click is not meant for what the first has brought under the pointer. */
+function ignoreRepeat(click) {
+  if (click.detail < 2 || !click.target.closest("a, button")) return;
+  click.preventDefault();
+  click.stopPropagation();
+}
+
+addEventListener("click", ignoreRepeat, { capture: true });
 render(h(App), document.getElementById("app"));

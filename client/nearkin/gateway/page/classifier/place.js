@@ -33,8 +33,9 @@ function Plotted({ about, features, answer: { reply, asked, stale }, marks }) {
   const usual = useMemo(() => mostTelling(axes, around), [around.length > 0]);
   const [across, up] = ["across", "up"].map((key, place) => axes.find(({ name }) => name === address.get(key)) ?? usual[place]);
 
-  const picker = (key, axis, name) =>
-    h(Select, { "aria-label": name, options: axes.map((each) => each.name), value: axis.name, onPick: (value) => address.update({ [key]: value }) });
+  const options = axes.map(({ name }) => name);
+  const picker = (key, axis, label) =>
+    h(Select, { "aria-label": label, options, value: axis.name, onPick: (name) => address.update({ [key]: name }) });
   const move = (axis, value) => axis.name !== about.label_name && setText(axis, kindOf(axis) === "number" ? snapped(axis, value) : value);
   return h("section", { class: "card place", "aria-busy": stale },
     h("div", { class: "card-head" },

@@ -35,7 +35,8 @@ export function readK({ k, row_count: rows }) {
   const most = Math.min(rows, 1000);
   const text = address.get("k") ?? String(k);
   const { value } = readNumber(text);
-  return Number.isInteger(value) && value >= 1 && value <= most ? { text, value } : { text, problem: `Give a whole number from 1 to ${most}.` };
+  if (Number.isInteger(value) && value >= 1 && value <= most) return { text, value };
+  return { text, problem: `Give a whole number from 1 to ${most}.` };
 }
 
 /** A neighbour's values by feature name. A missing one is null. */

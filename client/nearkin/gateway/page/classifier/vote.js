@@ -11,6 +11,7 @@ import { Correction } from "./correction.js";
 import { breakable } from "./marks.js";
 
 const MOST_CLASSES = 5;
+const LONG_LABEL = 12; // characters
 
 export function Vote({ about, cells, answer, marks }) {
   const { reply, asked, error, stale } = answer;
@@ -18,25 +19,28 @@ export function Vote({ about, cells, answer, marks }) {
   const [isCorrecting, setCorrecting] = useState(false);
   const faulty = cells.filter(({ feature, value }) => value === undefined || feature.name === error?.metadata?.feature);
   const names = listed(faulty.map(({ feature }) => feature.name));
-  const request = names && `${faulty.every((cell) => cell.unfilled) ? "Fill in" : "Check"} ${names} to see the label.`;
-  const isShown = reply && !request && !error;
-  return h("section", { class: "card vote", "aria-label": "The label", "aria-busy": isShown ? stale : !request && !error },
+  const prompt = names && `${faulty.every((cell) => cell.unfilled) ? "Fill in" : "Check"} ${names} to see the label.`;
+  const isShown = reply && !prompt && !error;
+  return h("section", { class: "card vote", "aria-label": "The label", "aria-busy": isShown ? stale : !prompt && !error },
     h("div", { class: "winner", ref: winner },
-      h("div", { role: "status" }, isShown ? [h("span", { class: "soft" }, about.label_name), label(reply.label, marks)] : request),
-      isShown && h("button", { class: "quiet", "aria-expanded": isCorrecting, onClick: () => setCorrecting(!isCorrecting) }, "Correct this label")),
+      h("div", { role: "status" }, isShown ? [h("span", { class: "soft" }, about.label_name), headline(reply, marks)] : prompt),
+      isShown && h("button", { class: "quiet", "aria-expanded": isCorrecting, onClick: () => setCorrecting(!isCorrecting) },
+        "Correct this label")),
     isShown && [
       h("div", { class: "chances" }, h(Bars, { rows: chances(reply, marks) }), h(Plausible, { reply, asked })),
       h(Note, { warning: reply.outlier && "This row lies far outside the training data, so do not trust its label." }),
     ],
     isCorrecting && h(Correction, { about, answer }),
-    !request && h(Refusal, { service: classifier, error }),
-    h(Peek, { of: winner, service: classifier }, request || (isShown && [
-      h("b", {}, marks.swatch(reply.label), reply.label), ` ${percent(reply.probabilities[reply.label])}`, reply.outlier && " · far outside the data",
-    ])));
+    !prompt && h(Refusal, { service: classifier, error }),
+    h(Peek, { of: winner, service: classifier }, isShown ? gist(reply, marks) : prompt));
 }
 
-function label(text, marks) {
-  return h("strong", { class: text.length > 12 ? "long" : undefined, style: marks.tint(text) }, breakable(text));
+function gist({ label, probabilities, outlier }, marks) {
+  return [h("b", {}, marks.swatch(label), label), ` ${percent(probabilities[label])}`, outlier && " · far outside the data"];
+}
+
+function headline({ label }, marks) {
+  return h("strong", { class: label.length > LONG_LABEL ? "long" : undefined, style: marks.tint(label) }, breakable(label));
 }
 
 /** A few classes keep their order. Of many, the likeliest are listed and the rest summed up. */
@@ -51,6 +55,7 @@ function chances({ probabilities }, marks) {
 }
 
 function Plausible({ reply: { plausible }, asked: { coverage } }) {
-  return plausible.length > 0 && h("p", { class: "soft plausible", title: `For ${percent(coverage)} of rows, the true label is among the plausible ones.` },
+  if (!plausible.length) return null;
+  return h("p", { class: "soft plausible", title: `For ${percent(coverage)} of rows, the true label is among the plausible ones.` },
     `Plausible at ${percent(coverage)}: `, plausible.length === 1 && "only ", listed(plausible, 6, "or"));
 }

@@ -15,15 +15,11 @@ export function Link({ to, then, ...rest }) {
   const onClick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return; // for a new tab or window
     event.preventDefault();
-    if (isRepeat(event)) return;
     address.update(to);
     then?.();
   };
   return h("a", { href: address.link(to), onClick, ...rest });
 }
-
-/** Whether a click is the second of a double click, which is not meant for what the first brought up. */
-export const isRepeat = (click) => click.detail > 1;
 
 /** A form of one input. `onSubmit` gets that input's text, without outer spaces, and the input. */
 export function Form({ onSubmit, ...rest }) {

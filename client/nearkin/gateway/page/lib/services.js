@@ -35,10 +35,6 @@ class Service {
     return this.#slowCalls ? "slow" : "ready";
   }
 
-  get isAway() {
-    return this.state === "down" || this.state === "slow";
-  }
-
   get hasToken() {
     return Boolean(this.#token);
   }
@@ -151,4 +147,4 @@ class Service {
 
 export const classifier = new Service("classifier");
 export const recommender = new Service("recommender");
-export const services = [classifier, recommender];
+const services = [classifier, recommender];

@@ -11,8 +11,17 @@ const VERDICTS = {
   VERSION_STATE_UNUSABLE: ["bad", "unusable"],
 };
 const SCORES = [
-  { key: "accuracy", caption: "Bars show held-out accuracy, and ticks that of always answering the largest class.", write: (score) => percent(score, 1), most: 1 },
-  { key: "validation nDCG@10", caption: "Bars show nDCG@10 in validation: how high users' next items ranked.", write: (score) => score.toFixed(3) },
+  {
+    key: "accuracy",
+    caption: "Bars show held-out accuracy, and ticks that of always answering the largest class.",
+    write: (score) => percent(score, 1),
+    most: 1,
+  },
+  {
+    key: "validation nDCG@10",
+    caption: "Bars show nDCG@10 in validation: how high users' next items ranked.",
+    write: (score) => score.toFixed(3),
+  },
 ];
 
 export function Versions({ versions }) {
@@ -41,6 +50,8 @@ export function LiveChanges({ changes, model: { version, store } }) {
   return h("section", { class: "card changes" },
     h("h3", {}, "Live changes"),
     counts.length > 0 && h(Bars, { rows: counts.map(([name, number]) => ({ name, share: number / most, text: whole(number) })) }),
-    h("p", { class: "soft" }, counts.length ? `These came after ${version} was trained, and already count in its answers.` : `None since ${version} was trained.`),
+    h("p", { class: "soft" }, counts.length
+      ? `These came after ${version} was trained, and already count in its answers.`
+      : `None since ${version} was trained.`),
     h(Note, { problem: store && !store.reachable && `The server cannot reach its store: ${store.failure}` }));
 }

@@ -11,7 +11,8 @@ import { ClassifierTraffic, RecommenderTraffic } from "./traffic.js";
 
 export function Overview() {
   const section = (service, traffic) =>
-    h("section", { class: `overview ${service.name}`, "aria-label": capital(service.name) }, h(Served, { service, traffic, view: Service }));
+    h("section", { class: `overview ${service.name}`, "aria-label": capital(service.name) },
+      h(Served, { service, traffic, view: Service }));
   return [
     h("h1", { class: "unseen" }, "Overview"),
     h("div", { class: "columns even" }, section(classifier, ClassifierTraffic), section(recommender, RecommenderTraffic)),

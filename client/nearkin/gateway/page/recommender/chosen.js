@@ -17,11 +17,11 @@ export function Chosen({ about, title, group, empty, hint }) {
     setHeld([]);
     address.update(address.without(group));
   };
-  return h("section", { class: `card chosen ${group}`, "aria-label": title, onPointerLeave: (event) => event.pointerType === "mouse" && setHeld([]) },
+  const onPointerLeave = (event) => event.pointerType === "mouse" && setHeld([]);
+  const row = (id) => h(Row, { key: id, about, id, isGone: !chosen.includes(id), onAct: () => setHeld(ids) });
+  return h("section", { class: `card chosen ${group}`, "aria-label": title, onPointerLeave },
     h("div", { class: "card-head" }, h("h2", {}, title), ids.length > 0 && h("button", { class: "quiet", onClick: clear }, "Clear")),
-    ids.length > 0
-      ? h("ul", { class: "items" }, ids.map((id) => h(Row, { key: id, about, id, isGone: !chosen.includes(id), onAct: () => setHeld(ids) })))
-      : h("p", { class: "soft" }, empty),
+    ids.length > 0 ? h("ul", { class: "items" }, ids.map(row)) : h("p", { class: "soft" }, empty),
     h(Note, { warning: hint }));
 }
 

@@ -45,10 +45,12 @@ export function whereOf(about) {
 export function Filters({ about }) {
   const [isOpen, setOpen] = useState(false);
   const genre = address.get("genre") ?? "";
+  const hasAttributes = attributesOf(about).length > 0;
   const isUnseen = Boolean(address.get("unseen"));
   const chip = ({ key, name, test, text }) => {
     const label = `${name} ${new Map([...NUMBER_TESTS, ...typeOf(about, name).tests]).get(test)} ${text}`;
-    return h("button", { key, class: "chip on", "aria-label": `Remove the filter ${label}`, onClick: () => address.update({ [key]: null }) }, `${label} ×`);
+    const onClick = () => address.update({ [key]: null });
+    return h("button", { key, class: "chip on", "aria-label": `Remove the filter ${label}`, onClick }, `${label} ×`);
   };
   return [
     h("div", { class: "filters" },
@@ -56,11 +58,12 @@ export function Filters({ about }) {
         "aria-label": "Genre", value: genre, onPick: (value) => address.update({ genre: value || null }),
         options: [["", "All genres"], ...new Set([...about.genres, genre].filter(Boolean))],
       }),
-      about.repeats && h("button", { class: "chip", "aria-pressed": isUnseen, onClick: () => address.update({ unseen: isUnseen ? null : 1 }) },
-        "Not bought before"),
+      about.repeats &&
+        h("button", { class: "chip", "aria-pressed": isUnseen, onClick: () => address.update({ unseen: isUnseen ? null : 1 }) },
+          "Not bought before"),
       conditions().map(chip),
-      attributesOf(about).length > 0 && h("button", { class: "chip", "aria-expanded": isOpen, onClick: () => setOpen(!isOpen) }, "+ Filter")),
-    isOpen && attributesOf(about).length > 0 && h(NewFilter, { about }),
+      hasAttributes && h("button", { class: "chip", "aria-expanded": isOpen, onClick: () => setOpen(!isOpen) }, "+ Filter")),
+    isOpen && hasAttributes && h(NewFilter, { about }),
   ];
 }
 

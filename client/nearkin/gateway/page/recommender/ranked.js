@@ -21,7 +21,8 @@ export function Ranked({ about, answer: { reply, asked, hold } }) {
   const best = Math.max(...items.map((item) => item.score));
   return h("ol", { class: "items ranked", "aria-label": "Ranked items" }, items.map((item) => {
     const isFiller = item.fallback && reply.strategy === "STRATEGY_PERSONAL";
-    const facts = [item.genres.slice(0, FACTS).join(", "), ...attributes(item), item.rating !== undefined && `predicted\u00a0${item.rating.toFixed(1)}`];
+    const predicted = item.rating !== undefined && `predicted\u00a0${item.rating.toFixed(1)}`;
+    const facts = [item.genres.slice(0, FACTS).join(", "), ...attributes(item), predicted];
     return h("li", { key: item.id },
       h("div", { class: "about" },
         h(ItemLink, { item }),

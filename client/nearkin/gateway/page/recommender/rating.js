@@ -1,7 +1,7 @@
 // What the visitor can do with an item: rate it, or where there is no scale, like it or put it in the cart.
 
 import * as address from "../lib/address.js";
-import { Icon, isRepeat } from "../lib/parts.js";
+import { Icon } from "../lib/parts.js";
 import { brief } from "../lib/words.js";
 import { h } from "../vendor/preact.js";
 import { nameOf, remember } from "./items.js";
@@ -11,14 +11,13 @@ const STAR = "M12 2.8l2.8 5.9 6.4.8-4.7 4.5 1.2 6.4L12 17.3l-5.7 3.1 1.2-6.4L2.8
 const HEART = "M12 20.5C6 16.2 3 12.7 3 9a4.7 4.7 0 0 1 9-1.9A4.7 4.7 0 0 1 21 9c0 3.7-3 7.2-9 11.5z";
 const CART = "M2.5 4h2.6l2.7 11.5h10.7L21 7.5H5.9M8 19.5a1 1 0 1 0 2 0a1 1 0 1 0-2 0m8 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0";
 
-/** A second click on a button takes it back. `onAct` is called after each change. */
+/** A click on what is chosen takes it back. `onAct` is called after each change. */
 export function Actions({ about, item, onAct }) {
   const button = ({ group, value = "", shape, label, isStop }) => {
     const key = `${group}.${item.id}`;
     const given = address.get(key);
     const isChosen = given === String(value);
     const onClick = (event) => {
-      if (isRepeat(event)) return;
       keepInPlace(event.currentTarget);
       remember(item);
       address.update({ [key]: isChosen ? null : value });

@@ -21,7 +21,12 @@ export function Recommender({ about }) {
   return [
     h(Heading, {
       title: about.model.source || "Recommender",
-      facts: [count(about.user_count, "user"), count(about.item_count, "item"), count(about.rating_count, NOUNS[about.feedback]), about.model.version],
+      facts: [
+        count(about.user_count, "user"),
+        count(about.item_count, "item"),
+        count(about.rating_count, NOUNS[about.feedback]),
+        about.model.version,
+      ],
     }),
     h("div", { class: "columns wide" },
       h("div", { class: "stack" },
