@@ -6,6 +6,8 @@ import re
 import pytest
 
 from nearkin import Recommender
+from nearkin.cli.options import Connection
+from nearkin.cli.record import record
 from nearkin.errors import InvalidInput
 from nearkin.options import ReadOptions
 from nearkin.recommender.options import ColumnOptions, FitOptions
@@ -156,6 +158,16 @@ def test_unrated_items_are_seen(save, tmp_path):
     ]
     with pytest.raises(InvalidInput, match="--unrated needs ratings"):
         load_ratings(save("user,item,quantity\nu,A,2\n"), FitOptions(unrated=0))
+
+
+def test_zeros_are_recorded_where_the_scale_has_them(save, tmp_path, monkeypatch):
+    folder = tmp_path / "m"
+    Recommender.train(save(with_ratings([0, 3, 5, 10])), folder, method="cosine").close()
+    monkeypatch.setattr(Connection, "open", lambda _, kind: kind.load(folder))
+    file = save("user,item,rating\n" + "".join(f"new,{n},{n * (n > 6)}\n" for n in range(10)))
+    record.__wrapped__(file=str(file), columns=ColumnOptions(), connection=Connection())
+    with Recommender.load(folder) as films:
+        assert len(films.history("new")) == 10
 
 
 def test_the_recommendation_behind_an_event_is_passed_on(save):

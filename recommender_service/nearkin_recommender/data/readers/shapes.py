@@ -48,7 +48,7 @@ def may_be_matrix(table: Table) -> bool:
 
 def _is_matrix(table: Table) -> bool:
     """Whether the columns are items: each is on a rating scale, or has users who lack it."""
-    usual = {*names.ITEM, *names.VALUE, *names.TIME}
+    usual = {*names.USER, *names.ITEM, *names.VALUE, *names.TIME}
     columns = _item_columns(table, _id_column(table)) if table.has_header else []
     named = sum(key(table.names[i]) in usual for i in columns)
     if not columns or named * _NARROW > len(columns) or not may_be_matrix(table):
