@@ -11,6 +11,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from nearkin import Classifier, HeldBack, InvalidInput
+from nearkin.cli.traffic import combined
 from nearkin_classifier.model import Answers
 from nearkin_classifier.monitoring.monitor import Monitor
 from nearkin_common.monitoring.ledger import Ledger, Serving
@@ -40,6 +41,15 @@ def test_single_calls_and_batches_count_alike_and_refused_ones_not_at_all(tmp_pa
     assert one.unsure_count == sum(a.probabilities[a.label] < 0.7 for a in answers) > 0
     other.since = one.since
     assert one == other
+
+
+def test_replicas_add_up_and_the_worst_drift_stands(tmp_path):
+    with Classifier.train("iris", tmp_path) as calm, Classifier.load(tmp_path) as shifted:
+        calm.classify_batch(IRIS)
+        shifted.classify_batch(IRIS + np.array([0, 1, 0, 0]))
+        traffic = combined([calm.overview(), shifted.overview()]).traffic
+    assert (traffic.row_count, traffic.labels[0].count) == (300, 100)
+    assert [each.name for each in traffic.features if each.drifted] == ["sepal_width"]
 
 
 def test_live_examples_and_their_classes(tmp_path):

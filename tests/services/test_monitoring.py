@@ -91,6 +91,7 @@ def test_the_figures_are_of_all_workers_and_outlive_them(iris):
     assert re.search(r"drift +sepal_width has moved by 0.\d\d \(limit 0.\d\d\)\n", shown)
     report = json.loads(status("classifier", iris, iris, flags=["--json"]))["classifier"]
     traffic = report["overview"]["traffic"]
+    assert traffic["row_count"] == 600  # though it was named twice
     assert [each["name"] for each in traffic["features"] if each["drifted"]] == ["sepal_width"]
 
 

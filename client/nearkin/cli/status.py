@@ -82,7 +82,8 @@ def status(
         replicas = _ask_all(name, parse_replicas(address), connection.timeout)
         info = next((replica.info for replica in replicas if replica.info), None)
         problems = [replica.problem for replica in replicas if replica.problem]
-        overview = combined([replica.overview for replica in replicas if replica.overview])
+        overviews = {replica.address: replica.overview for replica in replicas}  # each once
+        overview = combined([*filter(None, overviews.values())])
         report[name] = {
             "address": address,
             "serving": bool(info),
@@ -94,8 +95,7 @@ def status(
         if info and not as_json:
             say(f"{name} at {address}: {describe(info)}")
             details = _details(info) | (describe_overview(overview) if overview else {})
-            if refusal := next((replica.refusal for replica in replicas if replica.refusal), ""):
-                details["left out"] = refusal
+            details["figures"] = max(replica.refusal for replica in replicas)
             for heading, text in details.items():
                 if text:
                     say(f"  {heading:<9} {text}")
@@ -136,11 +136,10 @@ def _ask_all(service: str, addresses: list[Address], timeout: float) -> list[Rep
                 replica = Replica(address, client.info())
                 try:
                     replica.overview = client.overview()
+                except PermissionDenied:
+                    replica.refusal = "need the full token"
                 except NearkinError as error:
-                    cause = (
-                        "they need the full token" if isinstance(error, PermissionDenied) else error
-                    )
-                    replica.refusal = f"the figures of {address}: {cause}"
+                    replica.refusal = f"none from {address}: {error}"
                 return replica
         except NearkinError as error:
             return Replica(address, error=error)

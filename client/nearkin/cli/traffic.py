@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -76,7 +77,7 @@ def _version(version: StoredVersion) -> str:
 
 
 def _answers(traffic: ClassifierTraffic) -> dict[str, str]:
-    count, since = traffic.row_count, f"since {traffic.since:%Y-%m-%d %H:%M} UTC"
+    count, since = traffic.row_count, _since(traffic.since)
     if not count:
         return {"answers": f"none {since}"}
     labels = [
@@ -99,11 +100,16 @@ def _answers(traffic: ClassifierTraffic) -> dict[str, str]:
 
 def _lists(traffic: RecommenderTraffic) -> dict[str, str]:
     shown, count = traffic.shown_item_count, traffic.item_count
+    since = _since(max(traffic.since, datetime.now(UTC) - timedelta(hours=24)))
     uncredited = f"events with an unknown recommendation_id: {traffic.uncredited_event_count:,}"
     return {
-        "shown": f"{_share(shown, count)} of the catalog ({shown:,} of {count:,}) in 24 hours",
+        "shown": f"{_share(shown, count)} of the catalog ({shown:,} of {count:,}) {since}",
         "no credit": uncredited * bool(traffic.uncredited_event_count),
     }
+
+
+def _since(time: datetime) -> str:
+    return f"since {time:%Y-%m-%d %H:%M} UTC"
 
 
 def _share(part: float, whole: int) -> str:
