@@ -34,12 +34,12 @@ def serve():
 
     same_id = "v1-home-" + "0" * 25  # h2load's replies are checked by their length
     hooks = {
-        WITH: (OfAnswers.note, OfLists.note_list),
-        WITHOUT: (lambda self, *_: None, lambda self, *_: same_id),
+        WITH: (OfAnswers.note, OfLists.note_list, OfLists.note_lists),
+        WITHOUT: (lambda *_: None, lambda *_: same_id, lambda *call: [same_id] * len(call[2])),
     }
 
     def swap(number, frame):
-        OfAnswers.note, OfLists.note_list = hooks[number]
+        OfAnswers.note, OfLists.note_list, OfLists.note_lists = hooks[number]
 
     for number in hooks:
         signal.signal(number, swap)

@@ -129,7 +129,9 @@ class Served(RecommenderServicer):
     def __init__(self, version):
         self.model = Model.load(version.load())
         self.state = LiveState(self.model)
-        no_ids = SimpleNamespace(note_list=lambda *_: "")  # so that equal lists are equal replies
+        no_ids = SimpleNamespace(  # so that equal lists are equal replies
+            note_list=lambda *_: "", note_lists=lambda _, lists, __: [""] * len(lists)
+        )
         super().__init__(version, self.model, self.state, no_ids)
 
 

@@ -71,16 +71,22 @@ class RecommenderServicer:
         limits.check_batch(len(request.user_ids), max_users)
         reply, check_caller = pb.RecommendBatchResponse(), caller.checker()
         user_ids, is_known = request.user_ids[:], self._state.has_ratings
+        lists, results, unknown_users = [], [], 0
         for user_id, picks in zip(
             user_ids, self._recommender.recommend(user_ids, query), strict=True
         ):
             check_caller()
             known = is_known(user_id)
             result = reply.results.add(model_version=self._version_name, user_known=known)
-            result.id = self._monitor.note_list(HOME, picks, bool(user_id) and not known)
             self._replies.write_list(result, picks)
+            lists.append(picks)
+            results.append(result)
+            unknown_users += not known and bool(user_id)
         if max_users == 1:
             check_fits(reply)
+        list_ids = self._monitor.note_lists(HOME, lists, unknown_users)
+        for result, list_id in zip(results, list_ids, strict=True):
+            result.id = list_id
         return reply
 
     def list_similar_items(

@@ -12,6 +12,7 @@ from nearkin_common.changelog.change import keyed_hash
 
 HOME, PRODUCT, CART, SIMILAR = PLACEMENTS = "home", "product", "cart", "similar"
 
+_MADE_AT_ONCE = 256
 _ID = re.compile(r"((v[0-9]{1,9})-([a-z]{1,9})-[0-9a-f]{8}-)[0-9a-f]{16}")
 
 
@@ -23,9 +24,18 @@ class ListIds:
         self._newest = max(map(number_of, versions))
         self._prefixes = {placement: self._prefix(version, placement) for placement in PLACEMENTS}
         self._random = random.Random().randbytes  # a program may seed the shared generator
+        self._unused: dict[str, list[str]] = {}  # by placement
 
     def new(self, placement: str) -> str:
-        return self._prefixes[placement] + self._random(8).hex()
+        try:
+            return self._unused[placement].pop()
+        except (KeyError, IndexError):
+            self._unused[placement] = self.many(placement, _MADE_AT_ONCE)
+            return self.new(placement)
+
+    def many(self, placement: str, count: int) -> list[str]:
+        prefix = self._prefixes[placement]
+        return [prefix + part for part in self._random(8 * count).hex(" ", 8).split()]
 
     def origin(self, list_id: str) -> tuple[str, str] | None:
         """The list's version and placement, unless the id is made up or its version is gone."""

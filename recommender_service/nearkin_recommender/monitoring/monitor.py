@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -73,18 +73,30 @@ class Monitor:
         self._version, self._versions, self._catalog = version, {version, *versions}, catalog
         self._ids = ListIds(key, version, self._versions)
         self._lock = threading.Lock()
-        # Lists by placement, whether they are a fallback, and whether their user is unknown.
-        self._lists: defaultdict[tuple[str, bool, bool], int] = defaultdict(int)
+        # By placement: the lists, the fallbacks among them, and those for unknown users.
+        self._lists: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
         self._events: Counter[tuple[Origin | None, str]] = Counter()  # by origin and kind
         self._shown: set[int] = set()
-        self._mask: object = self  # the catalog's `shown`, as the last tally had it
+        self._mask: object = object()  # the catalog's `shown`, as the last tally had it
 
     def note_list(self, placement: str, picks: Picks, is_unknown_user: bool = False) -> str:
         """Returns the list's id."""
         with self._lock:
-            self._lists[placement, True not in picks.personal, is_unknown_user] += 1
+            counts = self._lists[placement]
+            counts[0] += 1
+            counts[1] += True not in picks.personal
+            counts[2] += is_unknown_user
             self._shown.update(picks.items)
         return self._ids.new(placement)
+
+    def note_lists(self, placement: str, lists: Sequence[Picks], unknown_users: int) -> list[str]:
+        """As `note_list` for each, in half the time."""
+        fallbacks = [True in picks.personal for picks in lists].count(False)
+        with self._lock:
+            counts = self._lists[placement]
+            counts[:] = counts[0] + len(lists), counts[1] + fallbacks, counts[2] + unknown_users
+            self._shown.update(*[picks.items for picks in lists])
+        return self._ids.many(placement, len(lists))
 
     def note_events(self, events: Iterable[tuple[str, str]]) -> None:
         """Each event is given as its list's id and its kind of change."""
@@ -98,15 +110,14 @@ class Monitor:
 
     def take(self) -> Tally:
         with self._lock:
-            lists, events, shown = self._lists, self._events, self._shown
-            self._lists, self._events, self._shown = defaultdict(int), Counter(), set()
+            lists, events, shown = dict(self._lists), self._events, self._shown
+            self._events, self._shown = Counter(), set()
+            self._lists.clear()
         shown_at = dict.fromkeys(shown, time.monotonic())
         tally = Tally(self._versions, defaultdict(Counter), 0, shown_at, None)
-        for (placement, is_fallback, is_unknown_user), count in lists.items():
+        for placement, (count, fallbacks, unknown_users) in lists.items():
             tally.counts[self._version, placement].update(
-                list_count=count,
-                fallback_count=count * is_fallback,
-                unknown_user_count=count * is_unknown_user,
+                list_count=count, fallback_count=fallbacks, unknown_user_count=unknown_users
             )
         for (origin, kind), count in events.items():
             if not origin:
