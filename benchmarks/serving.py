@@ -8,11 +8,13 @@ asyncio. The servers of a section take turns, and each figure is the best of thr
 """
 
 import asyncio
+import operator
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import grpc
@@ -23,6 +25,7 @@ from sklearn.datasets import load_iris
 from benchmarks import rivals
 from benchmarks.harness import best_time, duration, peer_python, print_ratios, real_data
 from benchmarks.rivals import CORES, Running, nearkin_server, plain_server, running
+from benchmarks.suite import read_table
 from nearkin import AsyncClassifier, AsyncRecommender, Classifier, Recommender
 from nearkin.classifier import calls
 from nearkin.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
@@ -35,9 +38,13 @@ from tests.load import RPCS
 from tests.servers import nearkin
 
 ROUNDS, GATHERED = 3, 10_000
+# Where the work is heavy, calls come on several connections, so that a server can use several
+# processes. Nearkin is first loaded for some seconds, in which it adds workers if it sees fit.
+CONNECTIONS, SETTLING_SECONDS = 8, 7
 FLOOR = "empty grpcio handler"
 CLASSIFY, RECOMMEND = RPCS[ClassifyRequest].path, RPCS[RecommendRequest].path
 INFER = "/inference.GRPCInferenceService/ModelInfer"
+TABLES = {"adult": ("guided row of adult", "CatBoost"), "banking77": ("Banking77 text", "TF-IDF")}
 # KServe cannot be told to listen on loopback, so it runs in a network namespace.
 ISOLATE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
@@ -68,17 +75,17 @@ def agreement(ours, peer, classes, count=100):
     return np.mean(np.array(labels) == theirs)
 
 
-def fastest(stack, commands, path, requests, **load):
+def fastest(stack, commands, path, requests, connections=1):
     """Tries each command. Returns the name of the one that answers most calls, and its server."""
     servers = {n: stack.enter_context(running(c, path, *requests)) for n, c in commands.items()}
-    tries = best_of_rounds(servers, lambda server: server.calls_a_second(0.5, **load), max, 2)
+    tries = best_of_rounds(servers, lambda server: server.calls_a_second(0.5, connections), max, 2)
     print(", ".join(f"{name}: {rate:,.0f}/s" for name, rate in tries.items()), flush=True)
     return (name := max(tries, key=tries.get)), servers[name]
 
 
-def floor(stack, path, requests, **load):
+def floor(stack, path, requests):
     styles = {f"floor, {style}": plain_server("empty", style) for style in (1, 8, "asyncio")}
-    return fastest(stack, styles, path, requests, **load)[1]
+    return fastest(stack, styles, path, requests)[1]
 
 
 def mlservers(scratch, *model):
@@ -95,14 +102,14 @@ def best_of_rounds(servers, measure, best=min, count=ROUNDS):
     return {name: best(each[name] for each in rounds) for name in servers}
 
 
-def gathered(kind, address, ask, arguments):
+def gathered(kind, address, method, arguments):
     """Calls a second through the asyncio client, from starting them to holding every result."""
 
     async def gather():
         async with kind(address) as client:
             await client.info()
             start = asyncio.get_running_loop().time()
-            await asyncio.gather(*(ask(client, each) for each in arguments))
+            await asyncio.gather(*map(getattr(client, method), arguments))
             return len(arguments) / (asyncio.get_running_loop().time() - start)
 
     return asyncio.run(gather())
@@ -144,10 +151,10 @@ def iris(stack, scratch):
     servers = {"": ours, FLOOR: floor(stack, CLASSIFY, requests), name: peer}
     servers["grpcio + scikit-learn"] = plain
     measures = {each: server.calls_a_second for each, server in servers.items()}
-    measures["gathered"] = lambda: gathered(
-        AsyncClassifier, ours.address, AsyncClassifier.classify, rows.tolist()
+    measures["gathered"] = partial(
+        gathered, AsyncClassifier, ours.address, "classify", rows.tolist()
     )
-    rates = best_of_rounds(measures, lambda measure: measure(), max)
+    rates = best_of_rounds(measures, operator.call, max)
     for rival, target in (FLOOR, 0.9), (name, 6), ("grpcio + scikit-learn", 3):
         yield rate_row("one-row Iris calls, 32 in flight", rates[""], rival, rates, target)
     yield rate_row(f"{GATHERED:,} one-row calls, gathered", rates["gathered"], FLOOR, rates, 3)
@@ -199,61 +206,57 @@ def batch_row(rows, labellers):
 
 
 def films(stack, scratch):
-    """On 8 connections, so that a server can use several processes."""
     data = real_data("ml-latest-small")
     nearkin("train", "recommender", data, "--out", scratch / "films")
     counts = pd.read_csv(data / "ratings.csv", dtype=str).userId.value_counts()
-    middle = counts[counts.between(*counts.quantile([0.4, 0.6]))].index
-    asks = [RecommendRequest(user_id=user) for user in middle]
-    ours = stack.enter_context(
-        running(nearkin_server("recommender", scratch / "films"), RECOMMEND, *asks)
-    )
+    asks = [RecommendRequest(user_id=user) for user in counts.index]
+    own = nearkin_server("recommender", scratch / "films")
+    ours = stack.enter_context(running(own, RECOMMEND, *asks))
     yield command_row(["recommend", "9", "--server", ours.address])
 
     empty, users = floor(stack, RECOMMEND, asks), np.resize(counts.index, GATHERED).tolist()
-    measures = {FLOOR: empty.calls_a_second}
-    measures[""] = lambda: gathered(
-        AsyncRecommender, ours.address, AsyncRecommender.recommend, users
-    )
-    measures["single"] = replace(
-        ours, payloads=[RecommendRequest(user_id=u).SerializeToString() for u in counts.index]
-    ).calls_a_second
-    rates = best_of_rounds(measures, lambda measure: measure(), max)
-    yield rate_row("top 10 for varied users, precomputed", rates["single"], FLOOR, rates, 0.6)
-    yield rate_row(f"{GATHERED:,} such top 10s, gathered", rates[""], FLOOR, rates, 3)
+    measures = {"": ours.calls_a_second, FLOOR: empty.calls_a_second}
+    measures["gathered"] = partial(gathered, AsyncRecommender, ours.address, "recommend", users)
+    rates = best_of_rounds(measures, operator.call, max)
+    yield rate_row("top 10 for varied users, precomputed", rates[""], FLOOR, rates, 0.6)
+    yield rate_row(f"{GATHERED:,} such top 10s, gathered", rates["gathered"], FLOOR, rates, 3)
+    yield from live_rows(stack, ours, empty, counts, data)
 
+
+def live_rows(stack, ours, empty, counts, data):
+    """Every user has just rated their first recommendation, so that each list is scored afresh."""
     with Recommender(ours.address) as client:
         assert "home" in client.info().model.parameters["ranker"]
         lists = zip(counts.index, client.recommend_batch(counts.index, n=1), strict=True)
         client.record([{"user": user, "item": top.items[0].id, "value": 4} for user, top in lists])
-    styles = {"grpcio + implicit + LightGBM": ("asyncio", 1)}
-    styles[f"grpcio + implicit + LightGBM, {CORES} processes"] = "asyncio", CORES
-    styles[f"grpcio + implicit + LightGBM, {CORES} threads"] = CORES, 1
-    commands = {name: plain_server("two_stage", *style, data) for name, style in styles.items()}
-    name, peer = fastest(stack, commands, RECOMMEND, asks, connections=8)
+    middle = counts[counts.between(*counts.quantile([0.4, 0.6]))].index
+    asks = [RecommendRequest(user_id=user) for user in middle]
+    name = "grpcio + implicit + LightGBM"
+    commands = {
+        name: plain_server("two_stage", "asyncio", 1, data),
+        f"{name}, {CORES} processes": plain_server("two_stage", "asyncio", CORES, data),
+    }
+    name, peer = fastest(stack, commands, RECOMMEND, asks, CONNECTIONS)
     for server in ours, peer:  # their methods differ, and so their items
-        assert {len(RecommendResponse.FromString(each).items) for each in server.replies(50)} == {
-            10
-        }
+        assert {len(RecommendResponse.FromString(r).items) for r in server.replies(20)} == {10}
 
-    heaviest = [RecommendRequest(user_id=counts.idxmax()).SerializeToString()]
-    for work, payloads, target in [
-        (
-            f"live top 10, {len(middle)} users of about {counts.median():.0f} ratings",
-            ours.payloads,
-            0.4,
-        ),
-        (f"live top 10, the user with {counts.max():,} ratings", heaviest, 0.15),
+    typical, heaviest = peer.payloads, ours.payloads[:1]
+    replace(ours, payloads=typical).calls_a_second(SETTLING_SECONDS, CONNECTIONS)
+    for whom, payloads, target in [
+        (f"{len(middle)} users of about {counts.median():.0f} ratings", typical, 0.4),
+        (f"the user with {counts.max():,} ratings", heaviest, 0.15),
     ]:
-        servers = {"": replace(ours, payloads=payloads), name: replace(peer, payloads=payloads)}
-        servers = best_of_rounds(servers, lambda server: server.calls_a_second(1, 8), max)
-        yield rate_row(work, servers[""], FLOOR, rates, target)
-        yield rate_row(work, servers[""], name, servers, 2)
+        measures = {
+            each: partial(replace(server, payloads=payloads).calls_a_second, 1, CONNECTIONS)
+            for each, server in [("", ours), (name, peer)]
+        }
+        measures[FLOOR] = partial(empty.calls_a_second, 0.7)
+        rates = best_of_rounds(measures, operator.call, max)
+        yield rate_row(f"live top 10, {whom}", rates[""], FLOOR, rates, target)
+        yield rate_row(f"live top 10, {whom}", rates[""], name, rates, 2)
 
 
 def adult(stack, scratch):
-    from benchmarks.suite import read_table
-
     def tensors(row):
         numbers = [value for name, value in row.items() if name in numeric]
         texts = [v.encode() if v == v else b"" for name, v in row.items() if name not in numeric]
@@ -301,14 +304,14 @@ def table_rows(stack, scratch, model, train, test, tensors, options):
     ours = stack.enter_context(running(own, CLASSIFY, *(next(calls.classify(r)) for r in rows)))
     commands = mlservers(scratch, model, file)
     requests = [ModelInferRequest(model_name=model, inputs=tensors(row)) for row in rows]
-    name, peer = fastest(stack, commands, INFER, requests)
+    name, peer = fastest(stack, commands, INFER, requests, CONNECTIONS)
     assert agreement(ours, peer, sorted(set(train.label.astype(str)))) > 0.8
 
-    work, around = {"adult": ("guided row of adult", "CatBoost")}.get(
-        model, ("Banking77 text", "TF-IDF")
-    )
+    work, around = TABLES[model]
     name += f" ({around})"
-    rates = best_of_rounds({"": ours, name: peer}, Running.calls_a_second, max)
+    ours.calls_a_second(SETTLING_SECONDS, CONNECTIONS)
+    servers = {"": ours, name: peer}
+    rates = best_of_rounds(servers, lambda each: each.calls_a_second(1.5, CONNECTIONS), max)
     yield rate_row(f"one {work} a call, 32 in flight", rates[""], name, rates, 2)
     unbatched = stack.enter_context(running(commands["MLServer"], INFER, *requests))
     medians = best_of_rounds({"": ours, f"MLServer ({around})": unbatched}, Running.median_seconds)

@@ -21,7 +21,9 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         host, _, port = text.strip().rpartition(":")
-        if not (host and "/" not in host and port.isdecimal() and int(port) < 2**16):
+        if not (
+            host and "/" not in host and port.isdecimal() and len(port) < 6 and int(port) < 2**16
+        ):
             raise InvalidInput(
                 f"{quoted(text)} is not an address; write HOST:PORT, as in 127.0.0.1:50051",
                 reason="BAD_ADDRESS",

@@ -21,7 +21,9 @@ from tests.servers import nearkin, serve
 TOKENS = {"NEARKIN_TOKEN": "full-secret", "NEARKIN_READ_TOKEN": "read-secret"}
 TOKENS["NEARKIN_PUBLIC_TOKEN"] = "public-secret"
 WRITES = {"record", "rate", "unrate", "forget", "set_hidden", "put_items", "delete_items"}
+WRITES |= {"add_examples", "remove_examples"}
 NOT_PUBLIC = WRITES | {"list_users", "list_ratings", "recommend_batch", "get_items", "get_overview"}
+NOT_PUBLIC |= {"list_examples"}
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 
 

@@ -60,7 +60,13 @@ def fill(message, chance):
 
 
 def payload(rpc, chance):
-    whole = fill(rpc.request(), chance).SerializeToString()
+    request = fill(rpc.request(), chance)
+    if rpc.name == "add_examples" and chance.random() < 0.5:  # chance alone makes no whole row
+        for example in request.examples:
+            del example.features[:]
+            for _ in range(4):
+                example.features.add(number=chance.choice([1, 3.5, 5] * 9 + NUMBERS))
+    whole = request.SerializeToString()
     at = chance.randrange(len(whole) + 1)
     spoilt = [whole[:at], whole[:at] + chance.randbytes(1) + whole[at + 1 :], chance.randbytes(20)]
     return chance.choice(spoilt) if chance.random() < 0.2 else whole

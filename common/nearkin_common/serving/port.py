@@ -1,6 +1,7 @@
 """The gRPC port, with its limits on connections and messages."""
 
 import itertools
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -22,6 +23,9 @@ from nearkin_common.serving.standard import Health, add_reflection
 _CONNECTION_AGE_MS = 60_000  # then a client reconnects, and so finds new replicas and workers
 _CONNECTION_GRACE_MS = 600_000  # for the calls that still run on the old connection
 _CALLS_A_CONNECTION = 1_000
+# Seconds with the GIL. A small call needs it several times, so a batch or a write must yield it
+# often. Among reads alone that would only cost a fifth of their rate.
+_SHORT_TURN, _LONG_TURN = 0.0005, 0.005
 
 
 class Port:
@@ -74,6 +78,7 @@ class Port:
             try:
                 if tick % 10 == 0:
                     affinity.gather(lambda each: each in polling or isinstance(each, PoolThread))
+                sys.setswitchinterval(_LONG_TURN if router.has_only_reads else _SHORT_TURN)
                 for stalls in all_stalls:
                     stalls.tick()
             except Exception:  # as when no thread can be started

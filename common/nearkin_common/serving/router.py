@@ -31,7 +31,7 @@ _LARGE_BYTES = 2_048  # batches above this size run one at a time
 _LARGE_CALLS = 16
 _LARGE_REPLY_BYTES = 2**16  # a smaller one that is never read holds too little memory to track
 _THREADS = 8
-_QUICK_SECONDS, _QUICK_BYTES = 0.001, 2**16  # a slower or larger call may use every core
+_QUICK_SECONDS, _QUICK_BYTES = 0.005, 2**16  # a slower or larger call may use every core
 _OK = grpc.StatusCode.OK
 
 
@@ -75,6 +75,12 @@ class Router(grpc.GenericRpcHandler):
         self._routes[BUNDLE.path] = Route(BUNDLE, self._reads, Role.PUBLIC, recorder(BUNDLE.path))
         self._open: dict[str, Any] = {}
         self._handler = functools.cache(self._make_handler)
+
+    @property
+    def has_only_reads(self) -> bool:
+        """Whether reads are waiting, and no other kind of call has run in the last second."""
+        others = max(self._batches.last_busy, self._writes.last_busy)
+        return self._reads.held > 1 and perf_counter() > others + 1
 
     def add_open(self, rpc: Rpc, handler: Any, pool: Pool) -> None:
         """Put another handler, which any token may call, behind the same load shedding."""

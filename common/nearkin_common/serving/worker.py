@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import os
-import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -76,7 +75,7 @@ def run_worker(
         credentials = certificates.credentials() if certificates else None
         names = [descriptor.full_name for descriptor in service.descriptors]
         port = Port(router, names, address, credentials, shared=(options.workers or 1) > 1)
-        _favour_short_calls()
+        gc.freeze()  # a full collection of everything imported would stall all calls
         stop = StopRequest(options.parent, on_hangup=reload)
         port.start()
         on_ready()
@@ -98,11 +97,6 @@ def run_worker(
     # `server.stop` would answer CANCELLED to the calls that arrive just then. A connection that
     # closes gives them UNAVAILABLE, which every client retries.
     os._exit(0)
-
-
-def _favour_short_calls() -> None:
-    sys.setswitchinterval(0.0005)  # a call needs the GIL several times, and a batch may hold it
-    gc.freeze()  # a full collection of everything imported would stall all calls
 
 
 def _reuse_memory() -> None:
