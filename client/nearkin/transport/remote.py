@@ -11,10 +11,8 @@ from google.protobuf.message import Message
 
 from nearkin.addresses import address_of, parse_replicas
 from nearkin.errors import InvalidInput
-from nearkin.transport.rpcs import REVISION_KEY, rpcs_of
-from nearkin.transport.rpcs import Metadata as Metadata
-from nearkin.transport.stubs import AsyncStub as AsyncStub
-from nearkin.transport.stubs import Stub
+from nearkin.transport.rpcs import REVISION_KEY, Metadata, rpcs_of
+from nearkin.transport.stubs import AsyncStub, Stub
 from nearkin.transport.tls import Tls
 
 _CALLS_IN_FLIGHT = 32  # more only lengthen the server's queue
