@@ -42,7 +42,7 @@ def baskets_of(ratings):
         .fillna(False)
         .to_csv(index=False),
     ],
-    ids=lambda content: ascii(content[:20]),
+    ids=lambda content: type(content).__name__,
 )
 def test_baskets(load, content):
     ratings, _ = load(content)
