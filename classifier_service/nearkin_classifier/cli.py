@@ -114,10 +114,10 @@ def evaluate(
         remark(f"Wrote {report}")
     if mislabelled:
         mislabels.write(mislabelled)
-        remark(
-            f"Wrote {mislabelled}. Correct its column {quoted(dataset.examples.label_name)}, then: "
-            f"nearkin examples add --file {shlex.quote(str(mislabelled))}"
-        )
+        remark(f"Wrote {mislabelled}")
+    if mislabelled and mislabels.suspects:
+        label, file = quoted(dataset.examples.label_name), shlex.quote(str(mislabelled))
+        remark(f"Correct its column {label}, and then run: nearkin examples add --file {file}")
 
 
 def _print_evaluation(result: "Evaluation", mislabels: "Mislabels") -> None:
@@ -137,15 +137,15 @@ def _print_evaluation(result: "Evaluation", mislabels: "Mislabels") -> None:
 
 def _print_suspects(suspects: "list[Suspect]") -> None:
     title = f"Likely mislabelled rows: {len(suspects):,}"
-    if not suspects:
+    if len(suspects) > _SUSPECTS:
+        title += f". These are the first {_SUSPECTS}; --mislabelled FILE.csv writes all"
+    rows = [
+        [s.id, s.row, s.label, s.suggested, f"{s.probability:.0%}"] for s in suspects[:_SUSPECTS]
+    ]
+    if rows:
+        print_table(["id", ">row", "label", "suggested", ">probability"], rows, title)
+    else:
         say(title)
-        return
-    print_table(
-        ["id", ">row", "label", "suggested", ">probability"],
-        [[s.id, s.row, s.label, s.suggested, f"{s.probability:.0%}"] for s in suspects[:_SUSPECTS]],
-        title
-        + f". The first {_SUSPECTS}; --mislabelled FILE has all" * (len(suspects) > _SUSPECTS),
-    )
 
 
 def _print_thresholds(two: "TwoClasses") -> None:

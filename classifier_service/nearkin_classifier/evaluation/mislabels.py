@@ -68,15 +68,8 @@ class Mislabels:
         columns = [examples.ids.column or "id", label, f"suggested {label}", "its probability"]
         columns += ["row in the table", *(f"{name} (value)" for name in next(self.values(), ()))]
         rows = (
-            [
-                each.id,
-                each.label,
-                each.suggested,
-                f"{each.probability:.3f}",
-                each.row,
-                *own.values(),
-            ]
-            for each, own in zip(self.suspects, self.values(), strict=True)
+            [s.id, s.label, s.suggested, f"{s.probability:.3f}", s.row, *values.values()]
+            for s, values in zip(self.suspects, self.values(), strict=True)
         )
         write_csv(path, columns, rows, mode=0o600)
 
@@ -95,7 +88,7 @@ def find_mislabels(dataset: Dataset) -> Mislabels:
         answers, theirs, own = _out_of_fold(model, folds_of(dataset.groups))
     usual = np.bincount(labels, own)[labels] / np.bincount(labels)[labels]
     is_contradicted = (theirs > 0.5) & (theirs > _ODDS * (len(examples.classes) - 1) * own)
-    rows = np.flatnonzero(is_contradicted & (own <= _USUAL_SHARE * usual))
+    rows = np.flatnonzero(is_contradicted & (own < _USUAL_SHARE * usual))
     rows = rows[np.argsort((own[rows] / theirs[rows]).round(9), kind="stable")]
     names = np.array(examples.classes, object)
     columns = examples.numbers, names[labels], names[answers], theirs, own

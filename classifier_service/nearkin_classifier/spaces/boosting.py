@@ -69,10 +69,8 @@ class Boosting:
 
         It takes the best cuts, since a sharp threshold is what the other spaces miss.
         """
-        unseen = self._folds == 0
-        trees = Trees.parse(
-            [self._model(_BEST_CUTS)], np.arange(len(self._axes)), self._class_count
-        )
+        unseen, model = self._folds == 0, self._model(_BEST_CUTS)
+        trees = Trees.parse([model], np.arange(len(self._axes)), self._class_count)
         points = np.ascontiguousarray(self._columns[unseen])
         probabilities = trees.probabilities(points, self._folds[unseen])
         return self._some[~unseen], self._some[unseen], probabilities
