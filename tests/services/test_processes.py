@@ -85,6 +85,8 @@ def test_a_running_call_ends_before_the_process(tmp_path, number):
 def test_a_dead_worker_is_replaced_and_none_outlives_the_supervisor(iris_model):
     with serve("classifier", iris_model, "--workers", 2) as server:
         victim, survivor = server.workers()
+        server.process.send_signal(signal.SIGHUP)  # it reaches both, and stops neither
+        eventually(lambda: len(server.events("reloading")) == 2)
         victim.kill()
         for _ in range(5):
             with Classifier(server.address) as iris:

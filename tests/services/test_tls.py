@@ -132,14 +132,6 @@ def test_renewed_files_are_taken_up_by_servers_and_clients(iris_model, ca, tmp_p
         assert (len(server.events("the certificate expires soon")), days_left()) == (1, 90)
 
 
-def test_sighup_reaches_every_worker_and_stops_none(iris_model):
-    with serve("classifier", iris_model, "--workers", 2) as server:
-        server.process.send_signal(signal.SIGHUP)
-        eventually(lambda: len(server.events("reloading")) == 2)
-        assert label(server.address, False) == "setosa"
-        assert not server.events("stopping")
-
-
 def test_a_server_still_stops_when_its_terminal_closes(iris_model):
     window, terminal = pty.openpty()
     command = [*NEARKIN, "serve", "classifier", iris_model, "--listen", "127.0.0.1:0"]

@@ -31,7 +31,8 @@ _LARGE_BYTES = 2_048  # batches above this size run one at a time
 _LARGE_CALLS = 16
 _LARGE_REPLY_BYTES = 2**16  # a smaller one that is never read holds too little memory to track
 _THREADS = 8
-_QUICK_SECONDS, _QUICK_BYTES = 0.005, 2**16  # a slower or larger call may use every core
+_QUICK_SECONDS = 0.005  # calls that take longer on average may use every core
+_QUICK_BYTES = 2**16  # and so may larger ones
 _OK = grpc.StatusCode.OK
 
 
