@@ -66,6 +66,9 @@ def payload(rpc, chance):
             del example.features[:]
             for _ in range(4):
                 example.features.add(number=chance.choice([1, 3.5, 5] * 9 + NUMBERS))
+    if rpc.name == "classify_batch" and chance.random() < 0.3:
+        del request.feature_names[:], request.text_columns[:], request.vector_columns[:]
+        request.row_count, request.numbers[:] = 2, chance.choices([1, 3.5, 5] * 9 + NUMBERS, k=8)
     whole = request.SerializeToString()
     at = chance.randrange(len(whole) + 1)
     spoilt = [whole[:at], whole[:at] + chance.randbytes(1) + whole[at + 1 :], chance.randbytes(20)]
@@ -88,4 +91,5 @@ def test_no_request_breaks_a_server(service, folder, request):
             assert status in ALLOWED, (rpc.name, sent[:300], server.log[-3_000:])
             statuses[rpc.name, status] += 1
     assert all(statuses[rpc.name, "INVALID_ARGUMENT"] for rpc in rpcs)
-    assert all(statuses[rpc.name, "OK"] for rpc in rpcs if rpc.path.startswith("/nearkin."))
+    own = [rpc.name for rpc in rpcs if rpc.path.startswith("/nearkin.")]
+    assert [name for name in own if not statuses[name, "OK"]] == []
