@@ -16,6 +16,7 @@ from nearkin.addresses import Address
 DATA, HEADERS, SETTINGS, PING, WINDOW = 0, 1, 4, 6, 8
 END_STREAM = ACK = 1
 END_HEADERS = 4
+FRAME_BYTES = 2**14
 
 
 def frame(kind, flags, stream, payload=b""):
@@ -43,7 +44,9 @@ class Connection(socket.socket):
         for payload in payloads:
             stream, message = next(self._streams), struct.pack(">BI", 0, len(payload)) + payload
             frames.append(frame(HEADERS, END_HEADERS, stream, next(self._headers)))
-            frames.append(frame(DATA, END_STREAM, stream, message))
+            for at in range(0, len(message), FRAME_BYTES):
+                is_last = at + FRAME_BYTES >= len(message)
+                frames.append(frame(DATA, END_STREAM * is_last, stream, message[at:][:FRAME_BYTES]))
         self.sendall(b"".join(frames))
 
     def receive(self):

@@ -35,9 +35,10 @@ class Running:
     ready_seconds: float = 0
     memory: int = 0  # resident bytes once ready
 
-    def calls_a_second(self, seconds=1.5, connections=1):
-        """With 32 in flight."""
-        times = answer_times(self.address, self.path, self.payloads, seconds, 32, connections)
+    def calls_a_second(self, seconds=1.5, connections=1, in_flight=32):
+        times = answer_times(
+            self.address, self.path, self.payloads, seconds, in_flight, connections
+        )
         return len(times) / times[-1]
 
     def median_seconds(self, seconds=0.5):
