@@ -1,4 +1,4 @@
-"""What monitoring costs of a server's call rate. Needs Linux and h2load.
+"""What monitoring costs of a server's call rate. Needs Linux.
 
 Monitoring has no switch, so this module runs the server itself, and on a signal swaps its hooks for
 empty ones. One process thus takes turns with and without. The cost is the median over the pairs of
@@ -32,7 +32,7 @@ def serve():
     from nearkin_classifier.monitoring.monitor import Monitor as OfAnswers
     from nearkin_recommender.monitoring.monitor import Monitor as OfLists
 
-    same_id = "v1-home-" + "0" * 25  # h2load's replies are checked by their length
+    same_id = "v1-home-" + "0" * 25
     hooks = {
         WITH: (OfAnswers.note, OfLists.note_list, OfLists.note_lists),
         WITHOUT: (lambda *_: None, lambda *_: same_id, lambda *call: [same_id] * len(call[2])),
@@ -53,13 +53,12 @@ def measure(service, folder, request):
 
     with rivals.running(command, RPCS[type(request)].path, request) as server:
         process = psutil.Process().children()[-1]
-        count = int(server.h2load(1_000, 8)[0] * TURN_SECONDS)
         in_flight = 8 if "Batch" in server.path else 32  # more large batches would be shed
         rates = {WITH: [], WITHOUT: []}
         for pair in range(PAIRS):
             for turn in [WITH, WITHOUT] if pair % 2 else [WITHOUT, WITH]:
                 process.send_signal(turn)
-                rates[turn].append(server.h2load(count, in_flight)[0])
+                rates[turn].append(server.calls_a_second(TURN_SECONDS, in_flight=in_flight))
     low, cost, high = np.quantile(1 - np.divide(rates[WITH], rates[WITHOUT]), [0.25, 0.5, 0.75])
     return (
         *(f"{np.median(rates[turn]):,.0f}/s" for turn in (WITHOUT, WITH)),
