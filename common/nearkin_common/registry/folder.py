@@ -102,11 +102,12 @@ class ModelFolder:
 
     def check_writable(self) -> None:
         """Refuse a path that holds anything but a model of this kind. Call it before training."""
-        if self.exists():
-            self._pointer()
-        elif self.path.exists() and not (
+        is_used = self.path.exists() and not (
             self.path.is_dir() and all(map(_is_scratch, self.path.iterdir()))
-        ):
+        )
+        if self.exists():  # asked last, as another writer may be making it a model folder
+            self._pointer()
+        elif is_used:
             raise InvalidInput(
                 f"{self.path} exists and is not a model folder; name a new or empty folder",
                 reason="NOT_A_MODEL_FOLDER",
