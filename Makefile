@@ -21,7 +21,7 @@ up: .venv/.demo  ## run both services and the gateway until Ctrl-C
 	$(BIN)/nearkin up
 
 test: .venv/.dev  ## tests on real data run where NEARKIN_TEST_DATA names it
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 test-tools: $(TOOLS:%=.venv/tools/%/.done) examples/node/node_modules  ## for the tests that otherwise skip
 

@@ -8,7 +8,16 @@ import pytest
 
 from nearkin.errors import Unsupported
 from nearkin.v1 import recommender_pb2 as pb
-from tests.recommender.helpers import frame, ids, predict, ratings_of, recommend, scores, similar
+from tests.recommender.helpers import (
+    frame,
+    ids,
+    predict,
+    random_frame,
+    ratings_of,
+    recommend,
+    scores,
+    similar,
+)
 
 
 def having(**items):
@@ -103,6 +112,7 @@ def test_a_real_valued_rating_comes_back_as_written(serve):
 def test_all_distinct_items_train_in_bounded_memory(serve, method):
     numbers = np.arange(65_000)
     table = pd.DataFrame({"user": numbers // 50, "item": numbers, "rating": numbers % 5 + 1})
+    serve(random_frame(users=300), method=method)  # compiling is slow while memory is traced
     tracemalloc.start()
     try:
         servicer = serve(table, method=method)

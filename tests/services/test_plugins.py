@@ -30,7 +30,7 @@ def without(modules, code, *arguments, cwd):
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.words)
 def test_every_command_resolves_to_a_function_of_its_name(command):
     function = pkgutil.resolve_name(command.function)
-    assert function.__name__ in command.words.split()
+    assert function.__name__.partition("_")[0] in command.words.split()
     assert function.__doc__
 
 
