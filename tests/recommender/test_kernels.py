@@ -118,7 +118,8 @@ def test_related_items_are_of_one_group_though_few_are_neighbours():
     is_kin = (groups[:, None] == groups) & ~np.eye(400, dtype=bool)
     links = is_kin & (random.random(is_kin.shape) < 0.4) | (random.random(is_kin.shape) < 0.0005)
     links[-1] = links[:, -1] = False
-    related = dense(related_items([CSR.of_scipy(csr_array(links, dtype=np.float32))]), 400)
+    weights = (links * random.uniform(0.9, 1, links.shape)).astype(np.float32)
+    related = dense(related_items([best_first(CSR.of_scipy(csr_array(weights)))]), 400)
     unlinked = ~(links | links.T)
     assert np.median(related[is_kin & unlinked]) > 0.9
     assert related[~is_kin].mean() < 0.01

@@ -23,12 +23,12 @@ _KEPT = 300
 
 @progress("Embedding the items")
 def related_items(graphs: Sequence[CSR]) -> CSR:
-    """From tables of neighbours, which count alike."""
+    """From tables of neighbours, best first, which count alike."""
     from sklearn.utils.extmath import randomized_svd
 
     items = graphs[0].rows
     size = min(items, _MAX_HEAD)
-    graph: Any = sum(_normalized(each.scipy(items)[:size, :size]) for each in graphs)
+    graph: Any = sum(_normalized(_untied(each).scipy(items)[:size, :size]) for each in graphs)
     rank = min(_RANK, size // _ITEMS_A_DIMENSION + 1)
     vectors, values, _ = randomized_svd(graph, rank, n_iter=_ITERATIONS, random_state=0)
     places = vectors * values**2 * (np.diff(graph.indptr) > 0)[:, None]
@@ -39,6 +39,15 @@ def related_items(graphs: Sequence[CSR]) -> CSR:
 
     table = pruned(cosines, np.ones(size), _KEPT).padded(items)
     return table.with_weights(table.weights**_SHARPNESS)
+
+
+def _untied(table: CSR) -> CSR:
+    """Without what ties for a full row's last place. Rounding chose among those, and one other
+    link would move the whole embedding."""
+    lengths = table.lengths
+    lasts = np.append(table.weights, 0)[table.starts[1:] - 1] * (lengths == lengths.max())
+    is_kept = table.weights > 1.001 * np.repeat(lasts, lengths)
+    return table.with_weights(table.weights * is_kept).between(0, table.rows)
 
 
 def _normalized(table: Any) -> Any:
