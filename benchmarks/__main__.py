@@ -18,23 +18,21 @@ def draw(rows, path):
     figure = Figure(figsize=(9.5, 0.27 * len(rows) + 1), layout="constrained")
     axes = figure.add_subplot()
     labels = [f"{work}  ·  {peer}".replace("`", "") for work, _, peer, *_ in rows]
-    ratios, targets = ([row[column] for row in rows] for column in (-2, -1))
-    colours = ["#2a7f62" if r >= t else "#d08a1d" for r, t in zip(ratios, targets, strict=True)]
+    ratios = [row[-2] for row in rows]
+    colours = ["#2a7f62" if ratio >= 1 else "#d08a1d" for ratio in ratios]
     places = range(len(rows))
     axes.barh(places, [ratio - 1 for ratio in ratios], left=1, height=0.62, color=colours)
-    axes.scatter(targets, places, marker="|", color="#222222", zorder=3, label="target")
-    for place, ratio, target in zip(places, ratios, targets, strict=True):
-        axes.text(max(ratio, target, 1) * 1.06, place, f"{ratio:.2f}x", va="center", size=8)
+    for place, ratio in enumerate(ratios):
+        axes.text(max(ratio, 1) * 1.06, place, f"{ratio:.2f}x", va="center", size=8)
     axes.axvline(1, color="#888888", linewidth=0.8)
     axes.set(
         xscale="log", xlabel="how many times better than the rival", ylim=(len(rows) - 0.4, -0.6)
     )
-    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20], [f"{tick:g}x" for tick in ticks])
-    axes.set_xlim(min(*ratios, *targets) / 1.15, max(*ratios, *targets) * 1.6)
+    axes.set_xticks(ticks := [0.1, 0.2, 0.5, 1, 2, 5, 10, 20], [f"{tick:g}x" for tick in ticks])
+    axes.set_xlim(min(ratios) / 1.15, max(ratios) * 1.6)
     axes.set_yticks(places, labels, size=8)
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
     figure.savefig(path, dpi=100)
 
 
