@@ -58,6 +58,7 @@ _GUIDED_WEIGHTS = "tapered"  # the others did no better there, on twelve public 
 _GUIDED_CREDIT = 0.95
 _LARGE_GUIDED_COST = 1.03  # a table that is tuned on a sample is slow to guide, so it must gain
 _LARGE_TRIAL_GAIN = 0.05  # for that, of one model: it gains about 2% more than the space does
+_COSTLY_CELLS = 100_000  # rows x classes: each round of boosting grows a tree for each class
 _TRIAL_ERRORS = 3  # the standard errors by which one model may be behind, on a smaller table
 _LEAST_GAIN = 8  # the queries' whole loss, about four mistakes, under which a guide is not tried
 _STRENGTH_COST = 0.005  # of the loss, for each step: a weaker guide leaves neighbours more alike
@@ -184,7 +185,7 @@ def _may_win(spaces: Spaces, folds: Longs, rival: Score) -> bool:
     truths = examples.labels[unseen]
     theirs = _losses(shares, labels, truths)
     gains = theirs - _losses(probabilities, probabilities.argmax(axis=1), truths)
-    if is_large:
+    if is_large or len(examples) * len(examples.classes) > _COSTLY_CELLS:
         return bool(gains.mean() > _LARGE_TRIAL_GAIN * theirs.mean())
     return bool(gains.mean() > -_TRIAL_ERRORS * gains.std() / np.sqrt(len(gains)))
 
