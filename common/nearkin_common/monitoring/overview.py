@@ -12,6 +12,7 @@ from nearkin.logs import log
 from nearkin.v1 import model_pb2 as pb
 from nearkin_common.monitoring.ledger import Ledger, Serving, Tally
 from nearkin_common.registry import ModelFolder, Version
+from nearkin_common.registry.folder import version_number
 
 
 class Monitor(Protocol):
@@ -61,7 +62,7 @@ class Overview:
         except NearkinError:
             names, current, held = [], None, {}
         versions = []
-        for name in sorted({*names, served.name}, key=lambda name: int(name.removeprefix("v"))):
+        for name in sorted({*names, served.name}, key=version_number):
             version = pb.StoredVersion(reason=held.get(name, ""), served=name == served.name)
             version.model.version = name
             try:

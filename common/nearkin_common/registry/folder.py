@@ -88,7 +88,7 @@ class ModelFolder:
         with disk.reading(self.path):
             places = filter(Path.is_dir, (self._versions, self._aside))
             names = {path.name for place in places for path in place.iterdir()}
-        return sorted((name for name in names if re.fullmatch(r"v\d+", name)), key=_number)
+        return sorted((name for name in names if re.fullmatch(r"v\d+", name)), key=version_number)
 
     def held_back(self) -> dict[str, str]:
         """The versions that the gate did not let through, and why."""
@@ -97,8 +97,12 @@ class ModelFolder:
 
     def fallbacks(self) -> list[str]:
         """The versions before the current one that were not held back, newest first."""
-        current, held = _number(self.current_name() or "v0"), self.held_back()
-        return [n for n in reversed(self.version_names()) if _number(n) < current and n not in held]
+        current, held = version_number(self.current_name() or "v0"), self.held_back()
+        return [
+            n
+            for n in reversed(self.version_names())
+            if version_number(n) < current and n not in held
+        ]
 
     def check_writable(self) -> None:
         """Refuse a path that holds anything but a model of this kind. Call it before training."""
@@ -139,7 +143,10 @@ class ModelFolder:
             if not self.exists():
                 self._write_pointer({"kind": self.kind, "id": uuid.uuid4().hex, "current": None})
             replaced, reason = self.current_name(), objection()
-            numbers = [self._pointer().get("removed", 0), *map(_number, self.version_names())]
+            numbers = [
+                self._pointer().get("removed", 0),
+                *map(version_number, self.version_names()),
+            ]
             name = f"v{max(numbers) + 1}"
             self._write_draft(contents, {"recipe": recipe} if recipe else {})
             self._point(held=self.held_back() | ({name: reason} if reason else {}))
@@ -188,7 +195,7 @@ class ModelFolder:
         with self._locked():
             if self._known(name) == self.current_name():
                 raise InvalidInput(f"{name} is the current version of {self.path}")
-            self._point(removed=max(_number(name), self._pointer().get("removed", 0)))
+            self._point(removed=max(version_number(name), self._pointer().get("removed", 0)))
             self._delete(name)
 
     def copy_to(self, path: Path) -> "ModelFolder":
@@ -305,5 +312,6 @@ def _is_scratch(path: Path) -> bool:
     return path.name == _LOCK or path.match(".*.next")
 
 
-def _number(name: str) -> int:
+def version_number(name: str) -> int:
+    """3 for "v3"."""
     return int(name.removeprefix("v"))

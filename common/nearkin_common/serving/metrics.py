@@ -15,6 +15,7 @@ import grpc
 from nearkin.addresses import Address
 from nearkin.lifecycle import cannot_listen
 from nearkin_common.monitoring.ledger import Ledger
+from nearkin_common.registry.folder import version_number
 
 Recorder = Callable[[grpc.StatusCode, float], None]  # takes a call's status and seconds
 
@@ -63,7 +64,7 @@ class Metrics(NoMetrics):
 
     def model_loaded(self, version: str) -> None:
         about = "The lowest version number that a worker serves."
-        _least("nearkin_model_version", about).set(int(version.removeprefix("v")))
+        _least("nearkin_model_version", about).set(version_number(version))
 
     def model_refused(self) -> None:
         self._refusals.inc()

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection
 
 from nearkin_common.changelog.change import keyed_hash
+from nearkin_common.registry.folder import version_number
 
 HOME, PRODUCT, CART, SIMILAR = PLACEMENTS = "home", "product", "cart", "similar"
 
@@ -21,7 +22,7 @@ class ListIds:
 
     def __init__(self, key: bytes, version: str, versions: Collection[str]) -> None:
         self._key, self._versions = key, versions
-        self._newest = max(map(number_of, versions))
+        self._newest = max(map(version_number, versions))
         self._prefixes = {placement: self._prefix(version, placement) for placement in PLACEMENTS}
         self._random = random.Random().randbytes  # a program may seed the shared generator
         self._unused: dict[str, list[str]] = {}  # by placement
@@ -42,7 +43,7 @@ class ListIds:
         if not (parts := _ID.fullmatch(list_id.strip())):
             return None
         prefix, version, placement = parts.groups()
-        is_kept = version in self._versions or number_of(version) > self._newest
+        is_kept = version in self._versions or version_number(version) > self._newest
         is_sealed = prefix == self._prefix(version, placement)
         return (version, placement) if is_kept and is_sealed else None
 
@@ -50,7 +51,3 @@ class ListIds:
         # No user id has a NUL, so a seal tells nothing of the hashes of forgotten users.
         seal = keyed_hash(self._key, f"\0{version}-{placement}")[:8]
         return f"{version}-{placement}-{seal}-"
-
-
-def number_of(version: str) -> int:
-    return int(version.removeprefix("v"))

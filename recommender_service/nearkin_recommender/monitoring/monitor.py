@@ -11,10 +11,11 @@ import numpy as np
 
 from nearkin.v1.model_pb2 import RecommenderTraffic
 from nearkin_common.arrays import Flags
+from nearkin_common.registry.folder import version_number
 from nearkin_recommender.data.histories import DAY
 from nearkin_recommender.live.catalog import LiveCatalog
 from nearkin_recommender.live.changes import EVENT, RATE
-from nearkin_recommender.monitoring.list_ids import PLACEMENTS, ListIds, number_of
+from nearkin_recommender.monitoring.list_ids import PLACEMENTS, ListIds
 from nearkin_recommender.pipeline.query import Picks
 
 Origin = tuple[str, str]  # a version and a placement
@@ -131,4 +132,4 @@ class Monitor:
 
 
 def _newest_first(origin: Origin) -> tuple[int, int]:
-    return -number_of(origin[0]), PLACEMENTS.index(origin[1])
+    return -version_number(origin[0]), PLACEMENTS.index(origin[1])
